@@ -1,0 +1,1 @@
+"""Correction and statistics: data in, data out, no I/O."""

@@ -1,0 +1,1 @@
+"""Jobs, resume, executors and experiments."""

@@ -1,0 +1,1 @@
+"""Renders summaries for the terminal, as figures and as LaTeX."""

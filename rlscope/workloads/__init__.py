@@ -1,0 +1,1 @@
+"""The training programs of the study. They run in environments of their own."""
