@@ -1,0 +1,147 @@
+"""The command line that the trainers share. It needs only the standard library."""
+
+import argparse
+import importlib
+import os
+import statistics
+import sys
+from typing import NoReturn
+
+import rlscope.api as rlscope
+from rlscope.errors import RLScopeError
+from rlscope.workloads import catalog
+from rlscope.workloads.run import Experience, Run
+from rlscope.workloads.settings import resolve
+from rlscope.workloads.window import Window
+
+RECENT_EPISODES = 10
+_LABELS = {
+    "stable_baselines": "TensorFlow Graph",
+    "tf_agents": "TensorFlow Autograph",
+    "reagent": "PyTorch Eager",
+    "sb3": "PyTorch Eager",
+    "jax": "JAX JIT",
+}
+# Each library sizes its pool from one of these when it loads.
+_THREAD_POOLS = (
+    "OMP_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "OPENCV_FOR_THREADS_NUM",
+    "TF_NUM_INTRAOP_THREADS",
+    "TF_NUM_INTEROP_THREADS",
+    "PJRT_NPROC",
+)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise RLScopeError(message)
+
+
+def main(name: str) -> None:
+    framework = catalog.FRAMEWORKS[name]
+    try:
+        _train(framework, _parse(framework))
+    except RLScopeError as error:
+        print(f"{framework.module}: {error}", file=sys.stderr)
+        sys.exit(error.exit_status)
+
+
+def _parse(framework: catalog.Framework) -> argparse.Namespace:
+    parser = _Parser(
+        prog=f"python -m {framework.module}",
+        description=f"Train with {framework.library} for a short window, and print the mean return.",
+        epilog=f"Example: python -m {framework.module} --algo td3 --env Pendulum-v1 --n-timesteps 20000",
+    )
+    yes_or_no = ("yes", "no")
+    parser.add_argument("--algo", required=True, type=catalog.canonical_algo, help=", ".join(framework.algos))
+    parser.add_argument("--env", required=True, type=catalog.canonical_env, help="an environment id")
+    parser.add_argument("--scale", choices=("short", "full"), default="short", help="full: the tuned cycles")
+    parser.add_argument("--device", choices=("auto", "cpu"), default="auto", help="cpu: hide the GPUs")
+    parser.add_argument("--n-timesteps", type=int, help="train for this many steps, all of them measured")
+    parser.add_argument("--use-tf-functions", choices=yes_or_no, default="yes", help="no: tf-agents Eager")
+    parser.add_argument(
+        "--stable-baselines-hyperparams", choices=yes_or_no, default="yes", help="no: tf-agents uses its own"
+    )
+    parser.add_argument(
+        "--seed",
+        type=int,
+        default=os.environ.get("RLSCOPE_REPETITION", "1"),
+        help="default: $RLSCOPE_REPETITION, else 1",
+    )
+    rlscope.add_rlscope_arguments(parser)
+    options = parser.parse_args()
+    catalog.check_cell(framework.name, options.algo, options.env)
+    if options.n_timesteps is not None and options.n_timesteps < 1:
+        parser.error(f"--n-timesteps must be at least 1, not {options.n_timesteps}")
+    if not 0 <= options.seed < 2**31:
+        parser.error(f"--seed must be from 0 to {2**31 - 1}, not {options.seed}")
+    for flag in ("use_tf_functions", "stable_baselines_hyperparams"):
+        if getattr(options, flag) == "no" and framework.name != "tf_agents":
+            parser.error(f"--{flag.replace('_', '-')} no is for tf_agents; {framework.name} accepts only yes")
+    return options
+
+
+def _train(framework: catalog.Framework, options: argparse.Namespace) -> None:
+    _confine_libraries(options.device)
+    rlscope.handle_rlscope_args(
+        args=options,
+        directory=options.rlscope_directory or os.curdir,
+        reports_progress=True,
+        delay=True,
+        adapters=False,
+    )
+    settings, dropped = resolve(
+        options.algo,
+        options.env,
+        options.scale,
+        options.n_timesteps,
+        tf_agents_own=options.stable_baselines_hyperparams == "no",
+    )
+    settings |= {"seed": options.seed, "scale": options.scale}
+    run = Run(
+        options.algo, options.env, options.seed, settings, options.use_tf_functions == "yes", rlscope.prof
+    )
+    run.prof.set_metadata(
+        {
+            "algo": run.algo,
+            "env": run.env,
+            "framework": framework.name,
+            "framework_label": _LABELS[framework.name] if run.use_tf_functions else "TensorFlow Eager",
+            "library": framework.library,
+            "n_timesteps": settings["n_timesteps"],
+            "settings": settings,
+            "dropped_settings": dropped,
+        }
+    )
+    try:
+        module = importlib.import_module(f"{framework.module}.trainer")
+    except ModuleNotFoundError as error:
+        raise RLScopeError(
+            f"{error}; use the Python that `./run_bench.sh setup {framework.environment}` installs"
+        ) from error
+    window = Window(run, module.Trainer(run), whole_training=options.n_timesteps is not None)
+    try:
+        with run.prof.profile(process_name=f"{run.algo}_{run.env}"):
+            window.measure()
+    finally:
+        print(_describe(run.experience))
+
+
+def _confine_libraries(device: str) -> None:
+    """Must run before NumPy or a framework is imported."""
+    os.environ.update(dict.fromkeys(_THREAD_POOLS, "1"))
+    os.environ["XLA_FLAGS"] = os.environ.get("XLA_FLAGS", "") + " --xla_cpu_multi_thread_eigen=false"
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+    if device == "cpu":
+        os.environ.update(CUDA_VISIBLE_DEVICES="", JAX_PLATFORMS="cpu")
+
+
+def _describe(experience: Experience) -> str:
+    recent = experience.returns[-RECENT_EPISODES:]
+    if not recent:
+        return f"mean return: not measured (no episode ended in {experience.steps} steps)"
+    return (
+        f"mean return: {statistics.fmean(recent):.1f} (last {len(recent)} episodes, {experience.steps} steps)"
+    )

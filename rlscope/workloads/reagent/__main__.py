@@ -1,0 +1,3 @@
+from rlscope.workloads.command import main
+
+main("reagent")

@@ -1,0 +1,29 @@
+"""Makes the published ReAgent 0.1 wheel importable: it lacks the package `reagent.core`.
+
+Import this before anything from ReAgent.
+"""
+
+import dataclasses
+import sys
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import reagent
+
+
+def _dataclass(cls: type | None = None, **options: Any) -> Any:
+    # ReAgent mixes frozen and plain classes in one hierarchy, and uses instances as defaults.
+    return dataclasses.dataclass(cls, eq=False) if cls else _dataclass
+
+
+def _provide(name: str, **attributes: Any) -> None:
+    sys.modules[name] = ModuleType(name)
+    vars(sys.modules[name]).update(attributes)
+
+
+_provide("reagent.core", __path__=[])
+_provide("reagent.core.dataclasses", dataclass=_dataclass, field=dataclasses.field)
+_provide("reagent.core.configuration", param_hash=object.__hash__)
+# The real __init__ imports every trainer, and most of them need more of reagent.core.
+_provide("reagent.training", __path__=[str(Path(reagent.__file__).with_name("training"))])

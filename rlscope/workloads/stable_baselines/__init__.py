@@ -1,0 +1,1 @@
+"""The study's trainer on stable-baselines 2.10."""

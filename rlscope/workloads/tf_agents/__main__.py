@@ -1,0 +1,3 @@
+from rlscope.workloads.command import main
+
+main("tf_agents")
