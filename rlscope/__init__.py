@@ -1,3 +1,6 @@
-"""RL-Scope: where does reinforcement-learning training time go?"""
+"""Where does reinforcement-learning training time go?"""
+
+from rlscope.tracer.operations import operation
 
 __version__ = "0.1.0"
+__all__ = ["operation"]

@@ -1,0 +1,32 @@
+"""Stable-Baselines3, and libraries built on its classes.
+
+The on-policy forward pass has no hook: it is a module's `forward`, which torch.compile must find as it
+is. It is recognised as in a plain PyTorch loop.
+"""
+
+from typing import Any
+
+from rlscope.tracer.adapters.gym import VECTOR_ROLES
+from rlscope.tracer.adapters.hooks import Role, hook_family
+
+
+def adapt(sb3: Any) -> None:
+    common = sb3.common
+    acting, storing = Role("inference"), Role("store_transition")
+    hook_family(common.vec_env.VecEnv, **VECTOR_ROLES)
+    hook_family(
+        common.base_class.BaseAlgorithm,
+        train=Role("train_step"),
+        predict=acting,
+        _sample_action=acting,
+        _store_transition=storing,
+        save=Role("checkpoint"),
+    )
+    hook_family(common.policies.BasePolicy, predict=acting, predict_all=acting)
+    hook_family(
+        common.buffers.RolloutBuffer,
+        add=storing,
+        compute_returns_and_advantage=Role("compute_advantage_estimates"),
+    )
+    hook_family(common.callbacks.BaseCallback, on_step=Role("callback"))
+    hook_family(common.logger.Logger, dump=Role("logging"))

@@ -1,0 +1,172 @@
+/* The tracer's core. The GIL guards all of its state, except where heartbeat.c says otherwise. */
+#pragma once
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include <stdbool.h>
+#include <time.h>
+
+#include "format.h"
+
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
+#pragma GCC visibility push(hidden)
+
+enum { MAX_CALLABLES = 32768, MAX_NESTING = 256, NO_SITE = 0xFFFF };
+
+enum Stage { STAGE_SIMULATION, STAGE_INFERENCE, STAGE_BACKPROPAGATION, STAGE_OTHER };
+
+/* What a call says about the program, beyond the time that it takes. */
+enum Cue {
+    CUE_NONE,
+    CUE_NEUTRAL,
+    CUE_INPUT,
+    CUE_FORWARD,
+    CUE_IN_PLACE,
+    CUE_BACKWARD,
+    CUE_RETURNS_CALLABLES,
+    CUE_OS_EXIT,
+    CUE_EXEC,
+};
+
+enum Origin { ORIGIN_INFERRED, ORIGIN_SCRIPT, ORIGIN_STRICT };
+
+typedef void *(*EntryPoint)(void *, void *, void *, void *, void *);
+
+typedef struct {
+    EntryPoint original;
+    const char *name;
+    uint32_t cached_context; /* the last site that it was charged to */
+    uint16_t cached_site;
+    uint8_t layer, cue;
+} Callable;
+
+typedef struct {
+    uint16_t operation;
+    uint16_t outer_callable;
+    uint32_t native_depth;
+    uint8_t origin;
+} Frame;
+
+typedef struct Thread {
+    uint16_t operation, callable;
+    uint32_t native_depth;
+    int depth, script_depth, untracked_depth;
+    int env_depth;
+    long vector_size; /* of the outermost vector environment in the current step, else 0 */
+    bool stepped_inside_vector;
+    bool is_foreign; /* started by a native library, which calls back into Python */
+    uint64_t last_opened;
+    struct Thread *next_guest;
+    uint16_t aside_site;
+    uint64_t aside_since;
+    Frame frames[MAX_NESTING];
+} Thread;
+
+typedef struct {
+    bool recording; /* a store is open */
+    bool timing;    /* recording, and not in an untraced block of the workload check */
+    bool annotations, adapters, checking, use_tsc;
+    uint16_t phase;
+    PyObject *listener; /* the Python side: warn, is_foreign_thread, found_callables */
+} Tracer;
+
+extern Tracer tracer;
+
+/* A tick is 16 TSC cycles or 8 ns, so that the gap between two events nearly always fits 16 bits. */
+static inline uint64_t nanoseconds(clockid_t clock)
+{
+    struct timespec time;
+    clock_gettime(clock, &time);
+    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
+static inline uint64_t read_ticks(void)
+{
+#ifdef __x86_64__
+    if (LIKELY(tracer.use_tsc))
+        return __builtin_ia32_rdtsc() >> 4;
+#endif
+    return nanoseconds(CLOCK_MONOTONIC) >> 3;
+}
+
+static inline Instant read_instant(void)
+{
+    uint64_t cpu_ns = nanoseconds(CLOCK_PROCESS_CPUTIME_ID);
+    return (Instant){read_ticks(), nanoseconds(CLOCK_MONOTONIC), cpu_ns};
+}
+
+/* store.c: the file */
+extern Mapped *mapped;
+int store_open(const char *path, Instant start);
+bool store_reserve_site(uint32_t site);
+void store_append(enum RecordKind kind, const void *head, size_t head_size, const void *body, size_t body_size);
+void store_fail(const char *cause);
+
+/* heartbeat.c: proof of life during long calls */
+void heartbeat_record(void);
+void heartbeat_start(void);
+void heartbeat_stop(void);
+void heartbeat_forget(void);
+
+/* timeline.c */
+void timeline_reset(uint64_t budget, uint64_t now);
+void timeline_renew_budget(void);
+void timeline_add(uint32_t code, uint64_t now);
+
+/* sites.c: the table of totals */
+extern Callable callables[MAX_CALLABLES];
+extern const char *operation_names[MAX_OPERATIONS];
+extern uint8_t operation_stages[MAX_OPERATIONS];
+void sites_reset(void);
+uint16_t site_for(uint16_t operation, uint16_t callable, bool aside);
+void sites_hold_pending(uint16_t site);
+void sites_settle(uint16_t pending, uint16_t operation);
+void sites_write_bucket(void);
+
+/* ledger.c: who owns the clock, and where its time goes */
+extern Thread main_thread;
+extern __thread Thread *this_thread;
+void ledger_begin(uint64_t timeline_budget);
+Site *ledger_stamp(Thread *thread, bool at_operation);
+Site *ledger_current_site(Thread *thread);
+void ledger_promote(Thread *thread);
+void ledger_set_phase(uint16_t phase);
+void ledger_wake(void);
+void ledger_flush(enum Ending ending);
+
+/* operations.c: each thread's stack */
+extern uint64_t operations_opened;
+Thread *thread_adopt(void);
+void threads_reset(void);
+void operation_open(Thread *thread, uint16_t operation, enum Origin origin);
+void operation_close(Thread *thread, uint16_t operation, enum Origin origin);
+const Frame *innermost_strict_frame(const Thread *thread);
+
+/* loop.c: the stages of a plain PyTorch loop */
+void loop_reset(void);
+uint16_t loop_resting_operation(void);
+Site *loop_enter(uint8_t cue, uint8_t layer);
+void loop_operation_opened(uint16_t operation, enum Origin origin);
+void loop_leave_startup(void);
+void loop_release(void);
+void loop_set_resting_operation(uint16_t operation);
+
+/* check.c: alternating traced and untraced blocks */
+void check_reset(void);
+void check_next_block(uint16_t operation);
+void check_flush(void);
+
+/* stubs.c */
+void *call_through(void *a, void *b, void *c, void *d, void *e, uint32_t callable);
+void *stub_address(uint32_t callable);
+void keep_function_identity(PyTypeObject *type);
+void *identity_slot(bool is_hash);
+
+/* scope.c and hook.c: the Python types */
+extern PyType_Spec scope_spec, hook_spec;
+extern PyObject *method_type;
+
+#pragma GCC visibility pop

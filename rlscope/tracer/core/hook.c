@@ -1,0 +1,196 @@
+/* Hook: stands in for a library's Python function. It adds no frame to tracebacks, answers for the
+ * function's attributes, and pickles as the function, so that a pickle loads where we are absent. */
+#include "core.h"
+
+enum HookKind { HOOK_OPERATION, HOOK_ENV_STEP, HOOK_VECTOR_STEP, HOOK_ACTING, HOOK_LAYER };
+
+typedef struct {
+    PyObject head;
+    PyObject *function;
+    uint16_t target; /* an operation, or a callable for HOOK_LAYER */
+    uint8_t kind;
+} Hook;
+
+PyObject *method_type;
+static int vector_steps_open;
+
+static PyObject *hook_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
+{
+    (void)keywords;
+    PyObject *function;
+    unsigned char kind;
+    unsigned short target;
+    if (!PyArg_ParseTuple(arguments, "ObH", &function, &kind, &target))
+        return NULL;
+    if (kind == HOOK_LAYER ? target >= MAX_CALLABLES || !callables[target].name
+                           : target >= MAX_OPERATIONS || !operation_names[target])
+        return PyErr_Format(PyExc_ValueError, "no such target");
+    Hook *hook = (Hook *)PyType_GenericAlloc(type, 0);
+    if (!hook)
+        return NULL;
+    hook->function = Py_NewRef(function);
+    hook->kind = kind;
+    hook->target = target;
+    if (kind == HOOK_LAYER)
+        callables[target].original = (EntryPoint)(void (*)(void))PyObject_Call;
+    return &hook->head;
+}
+
+static int hook_traverse(PyObject *self, visitproc visit, void *arg)
+{
+    Py_VISIT(Py_TYPE(self));
+    Py_VISIT(((Hook *)self)->function);
+    return 0;
+}
+
+static void hook_dealloc(PyObject *self)
+{
+    PyTypeObject *type = Py_TYPE(self);
+    PyObject_GC_UnTrack(self);
+    Py_XDECREF(((Hook *)self)->function);
+    PyObject_GC_Del(self);
+    Py_DECREF(type);
+}
+
+/* A script's own operations win. So does an outer stage: a wrapped environment is one step, and a
+ * policy called by the update is part of the update. */
+static bool may_infer(const Thread *thread)
+{
+    return !thread->script_depth && (!thread->depth || operation_stages[thread->operation] == STAGE_OTHER);
+}
+
+static long vector_size(PyObject *arguments)
+{
+    PyObject *size = PyTuple_Size(arguments) ? PyObject_GetAttrString(PyTuple_GetItem(arguments, 0), "num_envs") : NULL;
+    long count = size ? PyLong_AsLong(size) : 1;
+    Py_XDECREF(size);
+    PyErr_Clear();
+    return count > 0 ? count : 1;
+}
+
+static PyObject *call_in_operation(const Hook *hook, Thread *thread, PyObject *arguments, PyObject *keywords)
+{
+    bool opens = may_infer(thread);
+    if (opens)
+        operation_open(thread, hook->target, ORIGIN_INFERRED);
+    if (tracer.timing)
+        ledger_current_site(thread)->hooked++;
+    PyObject *result = PyObject_Call(hook->function, arguments, keywords);
+    if (opens)
+        operation_close(thread, hook->target, ORIGIN_INFERRED);
+    return result;
+}
+
+/* Only the outermost call counts steps. A vector whose environments ran elsewhere has "delegated" its
+ * steps, which tells the analysis not to count the workers' as well. */
+static PyObject *call_environment(const Hook *hook, Thread *thread, PyObject *arguments, PyObject *keywords)
+{
+    int outer_depth = thread->env_depth++;
+    bool serves_another_threads_vector = !outer_depth && vector_steps_open;
+    if (!outer_depth) {
+        thread->vector_size = 0;
+        thread->stepped_inside_vector = false;
+        if (hook->kind != HOOK_OPERATION)
+            loop_leave_startup();
+    }
+    bool opens_vector = hook->kind == HOOK_VECTOR_STEP && !thread->vector_size;
+    if (opens_vector)
+        thread->vector_size = vector_size(arguments);
+    if (hook->kind != HOOK_VECTOR_STEP && thread->vector_size)
+        thread->stepped_inside_vector |= hook->kind == HOOK_ENV_STEP;
+
+    vector_steps_open += opens_vector;
+    PyObject *result = call_in_operation(hook, thread, arguments, keywords);
+    vector_steps_open -= opens_vector;
+
+    thread->env_depth = outer_depth;
+    if (outer_depth || !result || hook->kind == HOOK_OPERATION || !tracer.recording)
+        return result;
+    Counters *counters = &mapped->header.counters;
+    if (thread->vector_size) {
+        counters->env_steps += (uint64_t)thread->vector_size;
+        counters->delegated_steps += thread->stepped_inside_vector ? 0 : (uint64_t)thread->vector_size;
+    } else if (!serves_another_threads_vector) {
+        counters->env_steps++;
+    }
+    return result;
+}
+
+static PyObject *hook_call(PyObject *self, PyObject *arguments, PyObject *keywords)
+{
+    const Hook *hook = (Hook *)self;
+    if (hook->kind == HOOK_LAYER)
+        return call_through(hook->function, arguments, keywords, NULL, NULL, hook->target);
+    if (!tracer.recording || !tracer.adapters)
+        return PyObject_Call(hook->function, arguments, keywords);
+    Thread *thread = thread_adopt();
+    if (!thread)
+        return NULL;
+    if (hook->kind == HOOK_ACTING) {
+        if (thread == &main_thread && !thread->depth && !thread->native_depth && tracer.timing)
+            loop_enter(CUE_INPUT, LAYER_PYTHON)->hooked++;
+        return PyObject_Call(hook->function, arguments, keywords);
+    }
+    if (operation_stages[hook->target] == STAGE_SIMULATION)
+        return call_environment(hook, thread, arguments, keywords);
+    return call_in_operation(hook, thread, arguments, keywords);
+}
+
+/* Looked up on the class, a hook is the plain function: inspect, pickle and mock see nothing of us. */
+static PyObject *hook_get(PyObject *self, PyObject *instance, PyObject *type)
+{
+    (void)type;
+    if (!instance || instance == Py_None)
+        return Py_NewRef(((Hook *)self)->function);
+    return PyObject_CallFunctionObjArgs(method_type, self, instance, NULL);
+}
+
+static PyObject *hook_getattr(PyObject *self, PyObject *name)
+{
+    static const char *const own[] = {"__class__", "__call__", "__get__", "__reduce_ex__", NULL};
+    for (const char *const *attribute = own; *attribute; attribute++)
+        if (PyUnicode_CompareWithASCIIString(name, *attribute) == 0)
+            return PyObject_GenericGetAttr(self, name);
+    PyObject *function = ((Hook *)self)->function;
+    if (PyUnicode_CompareWithASCIIString(name, "__wrapped__") == 0)
+        return Py_NewRef(function);
+    return PyObject_GetAttr(function, name);
+}
+
+static int hook_setattr(PyObject *self, PyObject *name, PyObject *value)
+{
+    return PyObject_SetAttr(((Hook *)self)->function, name, value);
+}
+
+static PyObject *hook_repr(PyObject *self)
+{
+    return PyObject_Repr(((Hook *)self)->function);
+}
+
+static PyObject *hook_reduce(PyObject *self, PyObject *protocol)
+{
+    (void)protocol;
+    const Hook *hook = (Hook *)self;
+    if (hook->kind == HOOK_LAYER) /* a module's function, which pickle finds by name */
+        return PyObject_GetAttrString(hook->function, "__name__");
+    PyObject *operator = PyImport_ImportModule("operator");
+    PyObject *getitem = operator ? PyObject_GetAttrString(operator, "getitem") : NULL;
+    Py_XDECREF(operator);
+    return getitem ? Py_BuildValue("N((O)i)", getitem, hook->function, 0) : NULL;
+}
+
+static PyMethodDef hook_methods[] = {{"__reduce_ex__", hook_reduce, METH_O, NULL}, {NULL}};
+
+static PyType_Slot hook_slots[] = {
+    {Py_tp_new, hook_new},           {Py_tp_dealloc, hook_dealloc},
+    {Py_tp_traverse, hook_traverse}, {Py_tp_call, hook_call},
+    {Py_tp_descr_get, hook_get},     {Py_tp_getattro, hook_getattr},
+    {Py_tp_setattro, hook_setattr},  {Py_tp_repr, hook_repr},
+    {Py_tp_methods, hook_methods},   {0},
+};
+
+/* As a method descriptor, `env.step(action)` reaches us without a bound method being made. */
+PyType_Spec hook_spec = {
+    "rlscope.tracer._core.Hook", sizeof(Hook), 0,
+    Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_IMMUTABLETYPE | Py_TPFLAGS_METHOD_DESCRIPTOR, hook_slots,
+};

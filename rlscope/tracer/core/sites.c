@@ -1,0 +1,160 @@
+/* The table of totals: one Site for each (phase, operation, callable) that time was spent in. */
+#include "core.h"
+
+/* The last rows are kept for whole layers, which take in the callables that no longer fit. */
+enum { NAMED_SITES = MAX_SITES - 4096, INDEX_SLOTS = 2 * MAX_SITES };
+
+Callable callables[MAX_CALLABLES];
+const char *operation_names[MAX_OPERATIONS];
+uint8_t operation_stages[MAX_OPERATIONS];
+
+static uint16_t index_slots[INDEX_SLOTS]; /* site + 1, by open addressing */
+static uint16_t layer_site[MAX_SITES];
+static uint64_t bucketed_ticks[MAX_SITES];
+static bool operation_logged[MAX_OPERATIONS], callable_logged[MAX_CALLABLES];
+
+static struct {
+    uint16_t sites[MAX_SITES];
+    uint32_t count;
+} pending_lists[2];
+static bool is_held[MAX_SITES];
+
+void sites_reset(void)
+{
+    memset(index_slots, 0, sizeof index_slots);
+    memset(operation_logged, 0, sizeof operation_logged);
+    memset(is_held, 0, sizeof is_held);
+    pending_lists[0].count = pending_lists[1].count = 0;
+    for (uint32_t callable = 0; callable < MAX_CALLABLES && callables[callable].name; callable++) {
+        callables[callable].cached_context = 0;
+        callable_logged[callable] = false;
+    }
+}
+
+static void log_name_once(enum RecordKind kind, bool *logged, uint16_t number, const char *name)
+{
+    if (!logged[number])
+        store_append(kind, &number, sizeof number, name, strlen(name));
+    logged[number] = true;
+}
+
+static uint16_t *find_slot(uint16_t operation, uint16_t callable, bool aside)
+{
+    uint32_t slot = (tracer.phase * 7919u + operation * 40503u + callable * 2654435761u + aside) % INDEX_SLOTS;
+    for (; index_slots[slot]; slot = (slot + 1) % INDEX_SLOTS) {
+        const Site *site = &mapped->sites[index_slots[slot] - 1];
+        if (site->callable == callable && site->operation == operation && site->phase == tracer.phase
+            && site->aside == aside)
+            break;
+    }
+    return &index_slots[slot];
+}
+
+static uint16_t look_up(uint16_t operation, uint16_t callable, bool aside);
+
+static __attribute__((noinline)) uint16_t create(uint16_t operation, uint16_t callable, bool aside)
+{
+    Header *header = &mapped->header;
+    uint8_t layer = callables[callable].layer;
+    uint16_t whole_layer = callable == layer ? NO_SITE : look_up(operation, layer, aside);
+    if (whole_layer != NO_SITE && header->site_count >= NAMED_SITES)
+        return whole_layer;
+    if (header->site_count == MAX_SITES)
+        store_fail("too many combinations of phase and operation");
+    if (!tracer.recording || !store_reserve_site(header->site_count))
+        return (uint16_t)header->live_site;
+
+    uint64_t began = read_ticks();
+    log_name_once(RECORD_OPERATION_NAME, operation_logged, operation, operation_names[operation]);
+    log_name_once(RECORD_CALLABLE_NAME, callable_logged, callable, callables[callable].name);
+    uint16_t site = (uint16_t)header->site_count;
+    mapped->sites[site] =
+        (Site){.phase = tracer.phase, .operation = operation, .callable = callable, .layer = layer, .aside = aside};
+    layer_site[site] = whole_layer == NO_SITE ? site : whole_layer;
+    bucketed_ticks[site] = 0;
+    *find_slot(operation, callable, aside) = site + 1;
+    __atomic_store_n(&header->site_count, site + 1u, __ATOMIC_RELEASE);
+    if (!aside) /* a stamp finds its site before it reads the clock, so this time is the live site's */
+        mapped->sites[header->live_site].own_ticks += read_ticks() - began;
+    return site;
+}
+
+static uint16_t look_up(uint16_t operation, uint16_t callable, bool aside)
+{
+    uint16_t slot = *find_slot(operation, callable, aside);
+    return slot ? slot - 1 : create(operation, callable, aside);
+}
+
+uint16_t site_for(uint16_t operation, uint16_t callable, bool aside)
+{
+    Callable *entry = &callables[callable];
+    uint32_t context = (uint32_t)tracer.phase << 16 | (uint32_t)operation << 2 | (uint32_t)aside << 1 | 1;
+    if (UNLIKELY(entry->cached_context != context)) {
+        entry->cached_site = look_up(operation, callable, aside);
+        entry->cached_context = context;
+    }
+    return entry->cached_site;
+}
+
+void sites_hold_pending(uint16_t site)
+{
+    if (is_held[site])
+        return;
+    is_held[site] = true;
+    int list = mapped->sites[site].operation == OPERATION_PENDING_ACTING;
+    pending_lists[list].sites[pending_lists[list].count++] = site;
+}
+
+/* Hand what a pending operation has gathered to the operation that it turned out to be.
+ * The live site must not be among them: stamp first. */
+void sites_settle(uint16_t pending, uint16_t operation)
+{
+    int list = pending == OPERATION_PENDING_ACTING;
+    if (!pending_lists[list].count || !tracer.timing)
+        return;
+    while (pending_lists[list].count) {
+        uint16_t number = pending_lists[list].sites[--pending_lists[list].count];
+        Site *from = &mapped->sites[number];
+        Site *to = &mapped->sites[look_up(operation, from->callable, false)];
+        Site held = *from;
+        from->ticks = from->own_ticks = from->intervals = from->switches = 0;
+        from->hooked = from->calls = from->entries = 0;
+        to->ticks += held.ticks;
+        to->own_ticks += held.own_ticks;
+        to->intervals += held.intervals;
+        to->switches += held.switches;
+        to->hooked += held.hooked;
+        to->calls += held.calls;
+        to->entries += held.entries;
+        is_held[number] = false;
+    }
+    timeline_add((list ? EVENT_SETTLE_ACTING : EVENT_SETTLE_IDLE) + operation, mapped->header.live_since);
+}
+
+/* Pending time is left out: it belongs to the bucket in which it is settled. */
+void sites_write_bucket(void)
+{
+    static BucketRow rows[MAX_SITES];
+    uint32_t sites = mapped->header.site_count, changed = 0;
+    memset(rows, 0, sites * sizeof *rows);
+    for (uint32_t number = 0; number < sites; number++) {
+        const Site *site = &mapped->sites[number];
+        if (site->operation == OPERATION_PENDING_IDLE || site->operation == OPERATION_PENDING_ACTING)
+            continue;
+        BucketRow *row = &rows[layer_site[number]];
+        row->ticks += site->ticks;
+        row->own_ticks += site->own_ticks;
+        row->intervals += site->intervals;
+        row->switches += site->switches;
+        row->hooked += site->hooked;
+    }
+    for (uint32_t number = 0; number < sites; number++) {
+        if (rows[number].ticks == bucketed_ticks[number])
+            continue;
+        bucketed_ticks[number] = rows[number].ticks;
+        rows[number].site = number;
+        rows[changed++] = rows[number];
+    }
+    BucketHead head = {read_instant(), mapped->header.counters, tracer.phase};
+    store_append(RECORD_BUCKET, &head, sizeof head, rows, changed * sizeof *rows);
+}

@@ -1,0 +1,70 @@
+"""Measures, in a few milliseconds, what each kind of event costs in this process."""
+
+from collections.abc import Callable
+from itertools import repeat
+
+from rlscope.tracer import _core, cpython
+from rlscope.tracer.codes import Cue, HookKind, Layer
+from rlscope.tracer.memory import MemoryMap
+from rlscope.tracer.operations import number_of
+
+CALLS = 200
+ROUNDS = 15
+
+
+class _Subject:
+    def plain(self, argument: None) -> None:
+        pass
+
+    hooked = _core.Hook(plain, HookKind.OPERATION, number_of("inference"))
+
+
+def _time_calls(function: Callable[[], None]) -> int:
+    began = _core.ticks()
+    for _ in repeat(None, CALLS):
+        function()
+    return _core.ticks() - began
+
+
+def _time_scope(scope: _core.Scope) -> int:
+    began = _core.ticks()
+    for _ in repeat(None, CALLS):
+        with scope:
+            pass
+    return _core.ticks() - began
+
+
+def _time_hook(subject: _Subject) -> int:
+    """The hook's time over the plain method's."""
+    began = _core.ticks()
+    for _ in repeat(None, CALLS):
+        subject.plain(None)
+    middle = _core.ticks()
+    for _ in repeat(None, CALLS):
+        subject.hooked(None)
+    return _core.ticks() - middle - (middle - began)
+
+
+def _round(probe: int, scope: _core.Scope) -> dict[str, float]:
+    _core.set_timing(False)
+    idle_scope = _time_scope(scope)
+    _core.set_timing(True)
+    operation = _time_scope(scope) - idle_scope
+    hook = _time_hook(_Subject()) - operation
+    with scope:
+        inside = -_core.ticks_in(probe)
+        call = _time_calls(_core.stubbed_probe) - _time_calls(_core.plain_probe)
+        inside += _core.ticks_in(probe)
+    return {"native_call": call, "inside_call": inside, "operation": operation, "hooked_call": hook}
+
+
+def measure_costs(memory: MemoryMap, timeline_events: int) -> dict[str, float]:
+    """Ticks per event. `inside_call` is the part of `native_call` that falls in the callee's layer."""
+    cell = cpython.function_cell(_core.stubbed_probe)
+    probe, stub = _core.define_callable("probe", Layer.Backend, Cue.NONE, _core.read_word(cell))
+    memory.write(cell, stub)
+    _core.start(None, timeline_events, True, True, False)
+    scope = _core.Scope(number_of("train_step"), False)
+    rounds = [_round(probe, scope) for _ in range(ROUNDS)]
+    _core.set_timing(False)
+    return {kind: sorted(costs[kind] for costs in rounds)[ROUNDS // 2] / CALLS for kind in rounds[0]}

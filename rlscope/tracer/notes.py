@@ -1,0 +1,50 @@
+"""Facts about the process that go into its trace as JSON, and warnings to the user."""
+
+import json
+import os
+import sys
+from typing import Any
+
+from rlscope.tracer import _core
+
+_inheritable: dict[str, Any] = {}
+_warned: set[str] = set()
+MOST_WARNINGS = 20
+
+
+def record(**facts: Any) -> None:
+    """A later fact replaces an earlier one of its name, except that dictionaries are merged."""
+    _core.note(json.dumps(facts))
+
+
+def record_for_children_too(**facts: Any) -> None:
+    record(**facts)
+    merge(_inheritable, facts)
+
+
+def repeat_inherited() -> None:
+    record(**_inheritable)
+
+
+def merge(known: dict[str, Any], facts: dict[str, Any]) -> None:
+    for name, value in facts.items():
+        if isinstance(value, dict):
+            known.setdefault(name, {}).update(value)
+        else:
+            known[name] = value
+
+
+def warn(message: str, data_is_missing: bool = False) -> None:
+    """Put a warning into the summary, once. `rls-prof` prints it under the table."""
+    if message not in _warned and len(_warned) < MOST_WARNINGS:
+        _warned.add(message)
+        record(warnings={message: data_is_missing})
+
+
+def say(message: str) -> None:
+    """One line on the real stderr, which must not fail if the program has closed it."""
+    if sys.__stderr__ is not None and not sys.__stderr__.closed:
+        try:
+            os.write(2, f"rlscope: {message}\n".encode(errors="backslashreplace"))
+        except OSError:
+            return

@@ -1,0 +1,92 @@
+"""Operations by name, and the short way to annotate one."""
+
+import functools
+from _thread import RLock
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar, overload
+
+from rlscope import stages
+from rlscope.errors import RLScopeAPIError
+from rlscope.tracer import _core, notes
+from rlscope.tracer.codes import PENDING_ACTING, PENDING_IDLE
+
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
+
+MOST_NAMES = 1000
+LONGEST_NAME = 1000
+SURPLUS = "(further names)"
+_STAGE_CODES = {stages.SIMULATION: 0, stages.INFERENCE: 1, stages.BACKPROPAGATION: 2}
+_OTHER_CODE = 3
+# inspect.CO_GENERATOR, CO_COROUTINE and CO_ASYNC_GENERATOR, without importing inspect.
+_SUSPENDS = 0x20 | 0x80 | 0x200
+
+_numbers: dict[str, int] = {}
+_defining = RLock()
+
+
+def number_of(name: str) -> int:
+    if not isinstance(name, str) or not 0 < len(name) <= LONGEST_NAME:
+        raise RLScopeAPIError(f"an operation's name is text of 1 to {LONGEST_NAME} characters, not {name!r:.60}")
+    if name not in _numbers:
+        if len(_numbers) >= MOST_NAMES:
+            notes.warn(f"more than {MOST_NAMES} operation names: the rest are counted as {SURPLUS}")
+            return _numbers[SURPLUS]
+        with _defining:
+            number = _core.define_operation(name.replace("\0", " ").encode(errors="replace").decode())
+            _set_stage(_numbers.setdefault(name, number), stages.stage_of(name))
+    return _numbers[name]
+
+
+def _set_stage(number: int, stage: str) -> None:
+    _core.set_stage(number, _STAGE_CODES.get(stage, _OTHER_CODE))
+
+
+def _assign_stage(name: str, stage: str) -> None:
+    known = str(stage).capitalize()
+    if known not in stages.STAGES:
+        raise RLScopeAPIError(f"unknown stage {stage!r}; choose from {', '.join(stages.STAGES)}")
+    if number_of(name) != _numbers[SURPLUS]:
+        _set_stage(number_of(name), known)
+        notes.record_for_children_too(stages={name: known})
+
+
+class Operation(_core.Scope):
+    """A context manager, and a decorator."""
+
+    __slots__ = ()
+
+    def __call__(self, function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+        if getattr(getattr(function, "__code__", None), "co_flags", 0) & _SUSPENDS:
+            raise RLScopeAPIError(
+                f"{function.__name__} returns before it runs; use `with rlscope.operation(...)` inside it"
+            )
+
+        @functools.wraps(function)
+        def annotated(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
+            with self:
+                return function(*args, **kwargs)
+
+        return annotated
+
+
+@overload
+def operation(name: str, stage: str | None = None) -> Operation: ...
+@overload
+def operation(name: Callable[Parameters, Result]) -> Callable[Parameters, Result]: ...
+@functools.lru_cache(maxsize=4 * MOST_NAMES)  # Runs in C, so a repeated call costs no Python frame.
+def operation(name: Any, stage: str | None = None) -> Any:
+    """Count a block or a function under `name`: `with operation("replay")` or `@operation("replay")`.
+
+    `stage` places a name that is not a well-known one, which would otherwise count as Other.
+    """
+    if callable(name):
+        return operation(name.__name__, stage)(name)  # type: ignore[call-overload]
+    if stage is not None:
+        _assign_stage(name, stage)
+    return Operation(number_of(name), False)
+
+
+# The core expects these seven first, in the order of format.h.
+for _name in (*stages.NOT_OPERATIONS, PENDING_IDLE, PENDING_ACTING, "inference", "train_step", SURPLUS):
+    number_of(_name)
