@@ -1,0 +1,107 @@
+"""What the engine runs, how it is asked to, and what it answers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+from pathlib import Path
+from typing import Any
+
+from rlscope.errors import RLScopeError
+
+LOG_NAME = "logfile.out"
+PROFILER = "rls-prof"
+PROFILER_OUTPUTS = ("run.json", "summary.json", "check.json", "breakdown.png", "trace")
+REPETITION_VARIABLE = "RLSCOPE_REPETITION"
+DEFAULT_IDLE_TIMEOUT_SEC = 600.0
+
+
+@dataclass(frozen=True)
+class Job:
+    """One command with a log of its own. No shell reads `command`."""
+
+    name: str
+    command: Sequence[str]
+    directory: Path
+    repetition: int | None = None
+    environment: Mapping[str, str] = field(default_factory=dict)
+    # What the command writes in `directory`. A rerun starts without these, and gives them back if it fails.
+    outputs: Sequence[str] = ()
+    # The output without which the job is not finished, whatever its exit status.
+    product: str | None = None
+    log_name: str = LOG_NAME
+    # Takes every core, so nothing runs beside it.
+    alone: bool = False
+    # Requests for this job only; each adds to that of the whole run.
+    replace: bool = False
+    retry: int = 0
+
+    @property
+    def logfile(self) -> Path:
+        return self.directory / self.log_name
+
+    @property
+    def variables(self) -> dict[str, str]:
+        repetition = {} if self.repetition is None else {REPETITION_VARIABLE: str(self.repetition)}
+        return {**self.environment, **repetition}
+
+
+def profiled_job(
+    name: str,
+    command: Sequence[str],
+    directory: Path,
+    repetition: int | None = None,
+    config: str = "full",
+    **fields: Any,
+) -> Job:
+    """One run of `command` under `rls-prof`. Its `--rlscope-*` flags stay in `command`."""
+    directory = directory.absolute()
+    return Job(
+        name,
+        (PROFILER, "--config", config, *command, "--rlscope-directory", str(directory)),
+        directory,
+        repetition,
+        outputs=PROFILER_OUTPUTS,
+        product="check.json" if config == "check" else "summary.json",
+        **fields,
+    )
+
+
+class Verbosity(str, Enum):
+    progress = "progress"
+    commands = "commands"
+    output = "output"
+
+
+@dataclass(frozen=True)
+class Options:
+    dry_run: bool = False
+    replace: bool = False
+    retry: int = 0
+    timeout_sec: float | None = None
+    idle_timeout_sec: float | None = DEFAULT_IDLE_TIMEOUT_SEC
+    gpus: str = "all"
+    max_workers: int | None = None
+    verbosity: Verbosity = Verbosity.progress
+
+
+@dataclass(frozen=True)
+class Failure:
+    job: Job
+    reason: str
+    logfile: Path | None = None
+
+    def __str__(self) -> str:
+        return f"{self.job.name}: {self.reason}" + (f"; see {self.logfile}" if self.logfile else "")
+
+
+@dataclass
+class Outcome:
+    ran: list[Job] = field(default_factory=list)
+    skipped: list[Job] = field(default_factory=list)
+    failures: list[Failure] = field(default_factory=list)
+
+    def raise_for_failures(self) -> None:
+        if self.failures:
+            total = len(self.ran) + len(self.skipped) + len(self.failures)
+            names = "".join(f"\n  {failure}" for failure in self.failures)
+            raise RLScopeError(f"{len(self.failures)} of {total} jobs failed:{names}", exit_status=1)
