@@ -23,6 +23,12 @@ def pick(settings: Settings, *names: str) -> Settings:
     return {name: settings[name] for name in names}
 
 
+def read_attributes(model: Any) -> Settings:
+    """The settings that a model of any of the three keeps under our own names."""
+    names = ("seed", "gamma", "batch_size", "buffer_size", "tau")
+    return {name: getattr(model, name) for name in names if hasattr(model, name)}
+
+
 def scheduled(value: float, schedule: str) -> float | Callable[[float], float]:
     return (lambda remaining: remaining * value) if schedule == "linear" else value
 

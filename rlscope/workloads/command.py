@@ -11,7 +11,7 @@ import rlscope.api as rlscope
 from rlscope.errors import RLScopeError
 from rlscope.workloads import catalog
 from rlscope.workloads.run import Experience, Run
-from rlscope.workloads.settings import resolve
+from rlscope.workloads.settings import THREADS, resolve
 from rlscope.workloads.window import Window
 
 RECENT_EPISODES = 10
@@ -84,7 +84,7 @@ def _parse(framework: catalog.Framework) -> argparse.Namespace:
 
 
 def _train(framework: catalog.Framework, options: argparse.Namespace) -> None:
-    _confine_libraries(options.device)
+    confine_libraries(options.device)
     rlscope.handle_rlscope_args(
         args=options,
         directory=options.rlscope_directory or os.curdir,
@@ -129,10 +129,12 @@ def _train(framework: catalog.Framework, options: argparse.Namespace) -> None:
         print(_describe(run.experience))
 
 
-def _confine_libraries(device: str) -> None:
+def confine_libraries(device: str) -> None:
     """Must run before NumPy or a framework is imported."""
-    os.environ.update(dict.fromkeys(_THREAD_POOLS, "1"))
+    os.environ.update(dict.fromkeys(_THREAD_POOLS, str(THREADS)))
     os.environ["XLA_FLAGS"] = os.environ.get("XLA_FLAGS", "") + " --xla_cpu_multi_thread_eigen=false"
+    # stable-baselines starts MPI for its one process, which would otherwise listen on every interface.
+    os.environ.update(MPIR_CVAR_CH4_NETMOD="ucx", UCX_TLS="self")
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
     if device == "cpu":
         os.environ.update(CUDA_VISIBLE_DEVICES="", JAX_PLATFORMS="cpu")

@@ -1,6 +1,7 @@
 """What a trainer is given, and what it gives back."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -55,3 +56,13 @@ class Trainer(Protocol):
 
     def read_back(self) -> Settings:
         """Settings as the built model has them."""
+
+
+def describe_weights(shapes: Iterable[Sequence[int]]) -> Settings:
+    """The trained networks, comparable across frameworks. A dense layer's shape is (inputs, outputs)."""
+    sizes = [[int(size) for size in shape] for shape in shapes]
+    return {
+        "parameters": sum(map(math.prod, sizes)),
+        # A matrix of one row is not a layer, but the deviations of a Gaussian policy.
+        "dense_layers": sorted(shape for shape in sizes if len(shape) == 2 and shape[0] > 1),
+    }

@@ -15,6 +15,7 @@ from rlscope.workloads.catalog import ON_POLICY_ALGOS, PONG
 Settings = dict[str, Any]
 
 TABLE = Path(__file__).with_name("hyperparameters.csv")
+THREADS = 1
 SHORT_CYCLE_STEPS = 10
 SHORT_REPLAY_BATCHES = 2
 
@@ -157,7 +158,10 @@ def resolve(
     settings = {**_COMMON, **_DEFAULTS[algo], **_tuned(algo, env)}
     dropped = {name: value for name in _UNSHARED if (value := settings.pop(name, None))}
     if tf_agents_own:
-        settings |= _TF_AGENTS_COMMON | (_TF_AGENTS_DQN if algo == "dqn" else _TF_AGENTS_ACTOR_CRITIC)
+        own = _TF_AGENTS_COMMON | (_TF_AGENTS_DQN if algo == "dqn" else _TF_AGENTS_ACTOR_CRITIC)
+        # The examples are for vectors: their network cannot read images, and their buffer would take 3 GB.
+        kept = {name: settings[name] for name in ("layers", "buffer_size") if settings["cnn"]}
+        settings |= own | kept
     if scale == "short":
         _shorten(algo, settings)
     if algo in ON_POLICY_ALGOS:

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 
 from rlscope.errors import RLScopeError
 from rlscope.workloads.run import Run, Trainer
+from rlscope.workloads.settings import Settings
 
 WINDOW_SEC = 5.0
 MIN_PASSES = 2
@@ -36,6 +37,8 @@ class Window:
     def measure(self) -> None:
         """Train until the window is over. With a limit on passes, the profiler exits the process."""
         if self._whole_training:
+            # It may end before its first update.
+            self._record_settings({})
             self._run.prof.enable_tracing()
             self._report(0, 0)
         try:
@@ -66,10 +69,15 @@ class Window:
             return
         self._warm = True
         self._compilations = self._trainer.compilations()
-        observed = {"steps_per_pass": steps - self._steps, "updates_per_pass": updates - self._updates}
-        self._run.prof.set_metadata({"settings": self._run.settings | self._trainer.read_back() | observed})
+        self._record_settings(
+            {"steps_per_pass": steps - self._steps, "updates_per_pass": updates - self._updates}
+        )
         if not self._whole_training:
             self._run.prof.enable_tracing()
+
+    def _record_settings(self, observed: Settings) -> None:
+        used = self._trainer.read_back() | observed
+        self._run.prof.set_metadata({"settings": self._run.settings | used, "read_back": sorted(used)})
 
     def _report(self, steps: int, updates: int) -> None:
         total = self._run.settings["n_timesteps"]

@@ -7,7 +7,8 @@ import flax.linen
 import jax
 import sbx
 
-from rlscope.workloads.run import Run
+from rlscope.workloads.baselines_family import read_attributes
+from rlscope.workloads.run import Run, describe_weights
 from rlscope.workloads.sb3.base import BaseTrainer
 from rlscope.workloads.settings import Settings
 
@@ -34,16 +35,8 @@ class Trainer(BaseTrainer):
                 "learning_rate": settings["actor_lr"],
                 "qf_learning_rate": settings["learning_rate"],
             }
-        model = _ALGORITHMS[self._run.algo](**arguments)
-        dispatch_updates = model.train
-
-        # JAX returns before it has computed. Sampling waits by itself, as it copies the action to NumPy.
-        def train_and_wait(**kwargs: Any) -> None:
-            dispatch_updates(**kwargs)
-            jax.block_until_ready((model.policy.actor_state.params, model.policy.qf_state.params))
-
-        model.train = train_and_wait
-        return model
+        # JAX returns before it has computed, but sbx reads each action and loss before it goes on.
+        return _ALGORITHMS[self._run.algo](**arguments)
 
     def updates(self) -> int:
         return int(self._model.policy.qf_state.step)
@@ -52,12 +45,19 @@ class Trainer(BaseTrainer):
         return self._compilations
 
     def read_back(self) -> Settings:
-        policy = self._model.policy
-        trained = jax.tree.leaves((policy.actor_state.params, policy.qf_state.params))
-        return {
-            "parameters": sum(array.size for array in trained),
-            "batch_size": self._model.batch_size,
-            "gamma": self._model.gamma,
+        model = self._model
+        shapes = [array.shape for array in jax.tree.leaves(model.policy.actor_state.params)]
+        # The critics are stacked along a first axis.
+        for stack in jax.tree.leaves(model.policy.qf_state.params):
+            shapes += [stack.shape[1:]] * len(stack)
+        used = describe_weights(shapes) | read_attributes(model)
+        if self._run.algo == "ddpg":
+            used["actor_lr"] = model.lr_schedule(1)
+        return used | {
+            "learning_rate": model.qf_learning_rate,
+            # Unlike the other TD3s, this one moves its targets at every update, and has no option for it.
+            "target_update_interval": 1,
+            # XLA has no getter for the size of its pool, which it takes from here.
             "threads": int(os.environ["PJRT_NPROC"]),
             "device": jax.default_backend(),
         }

@@ -15,8 +15,8 @@ from reagent.training.td3_trainer import TD3Trainer, TD3TrainingParameters
 from reagent.types import FeatureData, PolicyNetworkInput
 
 from rlscope.workloads.gymnasium_envs import make_env
-from rlscope.workloads.run import Run
-from rlscope.workloads.settings import Settings, noise_process
+from rlscope.workloads.run import Run, describe_weights
+from rlscope.workloads.settings import THREADS, Settings, noise_process
 
 
 class Trainer:
@@ -24,8 +24,7 @@ class Trainer:
     warm_up_passes = 1
 
     def __init__(self, run: Run) -> None:
-        torch.set_num_threads(1)
-        torch.set_num_interop_threads(1)
+        torch.set_num_threads(THREADS)
         torch.manual_seed(run.seed)
         self._random = np.random.default_rng(run.seed)
         self._run = run
@@ -67,10 +66,14 @@ class Trainer:
     def read_back(self) -> Settings:
         td3 = self._td3
         networks = (td3.actor_network, td3.q1_network, td3.q2_network)
-        return {
-            "parameters": sum(tensor.numel() for network in networks for tensor in network.parameters()),
-            "batch_size": self._sample_batch().batch_size(),
+        shapes = (tensor.shape[::-1] for network in networks for tensor in network.parameters())
+        return describe_weights(shapes) | {
+            "seed": torch.initial_seed(),
             "gamma": td3.gamma,
+            "batch_size": td3.minibatch_size,
+            "buffer_size": self._replay._replay_capacity,
+            "tau": td3.tau,
+            "learning_rate": td3.q1_network_optimizer.defaults["lr"],
             "threads": torch.get_num_threads(),
             "device": "gpu" if td3.use_gpu else "cpu",
         }

@@ -13,7 +13,7 @@ from rlscope.workloads.baselines_family import UPDATE_OPERATIONS, action_noise, 
 from rlscope.workloads.catalog import ON_POLICY_ALGOS
 from rlscope.workloads.gymnasium_envs import make_env
 from rlscope.workloads.run import Run
-from rlscope.workloads.settings import Settings
+from rlscope.workloads.settings import THREADS, Settings
 
 
 class _PassCallback(BaseCallback):
@@ -32,8 +32,7 @@ class BaseTrainer:
     loop_operation = "training_loop"
 
     def __init__(self, run: Run) -> None:
-        torch.set_num_threads(1)
-        torch.set_num_interop_threads(1)
+        torch.set_num_threads(THREADS)
         self._run = run
         env = vectorize(vec_env, partial(make_env, run), run.settings)
         self._model = self._build(_arguments(run, env))

@@ -7,7 +7,9 @@ import torch
 from stable_baselines3.common.sb2_compat.rmsprop_tf_like import RMSpropTFLike
 from stable_baselines3.common.utils import update_learning_rate
 
+from rlscope.workloads.baselines_family import read_attributes
 from rlscope.workloads.catalog import ON_POLICY_ALGOS
+from rlscope.workloads.run import describe_weights
 from rlscope.workloads.sb3.base import BaseTrainer
 from rlscope.workloads.settings import Settings
 
@@ -54,13 +56,14 @@ class Trainer(BaseTrainer):
     def read_back(self) -> Settings:
         model = self._model
         trained = [tensor for name, tensor in model.policy.named_parameters() if "_target." not in name]
-        used = {
-            "parameters": sum(tensor.numel() for tensor in trained),
-            "batch_size": model.n_steps * model.n_envs if self._run.algo == "a2c" else model.batch_size,
-            "gamma": model.gamma,
+        used = describe_weights(tensor.shape[::-1] for tensor in trained) | read_attributes(model)
+        used |= {
+            "learning_rate": self._value_optimizer().defaults["lr"],
             "threads": torch.get_num_threads(),
             "device": "gpu" if model.device.type == "cuda" else "cpu",
         }
+        if self._run.algo == "a2c":
+            used["batch_size"] = model.n_steps * model.n_envs
         if self._run.algo == "ddpg":
             used["actor_lr"] = model.actor.optimizer.param_groups[0]["lr"]
         return used

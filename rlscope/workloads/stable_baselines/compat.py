@@ -4,6 +4,7 @@ Import this before anything from stable-baselines. Afterwards `import tensorflow
 """
 
 import sys
+import warnings
 from collections.abc import Callable
 from types import ModuleType
 
@@ -35,6 +36,7 @@ def layer_norm(inputs: tf.Tensor, center: bool = True, scale: bool = True) -> tf
 
 def _install() -> None:
     tf.logging.set_verbosity(tf.logging.ERROR)
+    warnings.filterwarnings("ignore", "`tf.layers.* is deprecated|stable-baselines is in maintenance mode")
     tf.disable_v2_behavior()
     layers = ModuleType("tensorflow.contrib.layers")
     vars(layers).update(fully_connected=fully_connected, layer_norm=layer_norm)

@@ -11,11 +11,12 @@ import stable_baselines
 import tensorflow as tf
 from stable_baselines.common import atari_wrappers, noise, tf_layers, vec_env
 from stable_baselines.ddpg.policies import MlpPolicy as DdpgMlpPolicy
+from stable_baselines.deepq.policies import FeedForwardPolicy as DqnPolicy
 
 from rlscope.workloads.baselines_family import action_noise, pick, scheduled, vectorize
 from rlscope.workloads.gym_envs import make_env
 from rlscope.workloads.run import Run
-from rlscope.workloads.settings import Settings
+from rlscope.workloads.settings import THREADS, Settings
 
 
 class _DdpgPolicy(DdpgMlpPolicy):
@@ -35,16 +36,13 @@ class _DdpgPolicy(DdpgMlpPolicy):
 def build_model(run: Run) -> Any:
     settings = run.settings
     env = vectorize(vec_env, partial(make_env, run, _preprocess_atari), settings)
+    mlp = "LnMlpPolicy" if settings["layer_norm"] else "MlpPolicy"
     common = {
-        "policy": "CnnPolicy"
-        if settings["cnn"]
-        else "LnMlpPolicy"
-        if settings["layer_norm"]
-        else "MlpPolicy",
+        "policy": "CnnPolicy" if settings["cnn"] else mlp,
         "env": env,
         "seed": run.seed,
         "gamma": settings["gamma"],
-        "n_cpu_tf_sess": 1,
+        "n_cpu_tf_sess": THREADS,
     }
     algorithm = getattr(stable_baselines, run.algo.upper())
     return algorithm(**common | _ARGUMENTS[run.algo](settings, env))
@@ -116,7 +114,13 @@ def _td3(settings: Settings, env: vec_env.VecEnv) -> Settings:
 
 def _dqn(settings: Settings, env: vec_env.VecEnv) -> Settings:
     return {
-        "policy_kwargs": {"layers": settings["layers"], "dueling": False},
+        # The library's LnMlpPolicy ignores `dueling`; its base class does not.
+        "policy": DqnPolicy,
+        "policy_kwargs": {
+            "feature_extraction": "cnn" if settings["cnn"] else "mlp",
+            "dueling": False,
+            **pick(settings, "layers", "layer_norm"),
+        },
         "double_q": False,
         "target_network_update_freq": settings["target_update_interval"],
         **pick(settings, "learning_rate", "buffer_size", "batch_size", "learning_starts", "train_freq"),

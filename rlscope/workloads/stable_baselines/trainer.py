@@ -10,9 +10,9 @@ from typing import Any
 
 from stable_baselines.common.callbacks import BaseCallback
 
-from rlscope.workloads.baselines_family import UPDATE_OPERATIONS
+from rlscope.workloads.baselines_family import UPDATE_OPERATIONS, read_attributes
 from rlscope.workloads.catalog import ON_POLICY_ALGOS
-from rlscope.workloads.run import Run
+from rlscope.workloads.run import Run, describe_weights
 from rlscope.workloads.settings import Settings
 from rlscope.workloads.stable_baselines.models import build_model
 
@@ -61,15 +61,18 @@ class Trainer:
             for variable in model.graph.get_collection("trainable_variables", scope="(deepq/)?model/")
             if not variable.name.startswith("model/q/") and "log_ent_coef" not in variable.name
         ]
-        on_policy = self._run.algo in ON_POLICY_ALGOS
-        return {
-            "parameters": sum(variable.shape.num_elements() for variable in trained),
-            "batch_size": model.n_batch // getattr(model, "nminibatches", 1)
-            if on_policy
-            else model.batch_size,
-            "gamma": model.gamma,
+        used = describe_weights(variable.shape.as_list() for variable in trained) | read_attributes(model)
+        if self._run.algo in ON_POLICY_ALGOS:
+            used["batch_size"] = model.n_batch // getattr(model, "nminibatches", 1)
+        if self._run.algo == "ddpg":
+            used |= {"learning_rate": model.critic_lr, "actor_lr": model.actor_lr}
+        else:
+            rate = model.learning_rate
+            used["learning_rate"] = rate(1.0) if callable(rate) else rate
+        has_gpu = any(device.device_type == "GPU" for device in model.sess.list_devices())
+        return used | {
             "threads": model.sess._config.intra_op_parallelism_threads,
-            "device": "gpu" if any(d.device_type == "GPU" for d in model.sess.list_devices()) else "cpu",
+            "device": "gpu" if has_gpu else "cpu",
         }
 
     def _hold_ddpg_during_replay_warm_up(self) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 import gym
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.eager.context import global_seed
 from tf_agents.drivers.dynamic_step_driver import DynamicStepDriver
 from tf_agents.environments import TFPyEnvironment, atari_preprocessing, atari_wrappers, gym_wrapper
 from tf_agents.policies.random_tf_policy import RandomTFPolicy
@@ -13,8 +14,8 @@ from tf_agents.replay_buffers.tf_uniform_replay_buffer import TFUniformReplayBuf
 from tf_agents.utils import common
 
 from rlscope.workloads.gym_envs import make_env
-from rlscope.workloads.run import Run
-from rlscope.workloads.settings import Settings
+from rlscope.workloads.run import Run, describe_weights
+from rlscope.workloads.settings import THREADS, Settings
 from rlscope.workloads.tf_agents.agents import build_agent
 
 
@@ -23,14 +24,15 @@ class Trainer:
     warm_up_passes = 1
 
     def __init__(self, run: Run) -> None:
-        tf.config.threading.set_intra_op_parallelism_threads(1)
-        tf.config.threading.set_inter_op_parallelism_threads(1)
+        tf.config.threading.set_intra_op_parallelism_threads(THREADS)
+        tf.config.threading.set_inter_op_parallelism_threads(THREADS)
+        tf.get_logger().setLevel("ERROR")
         tf.keras.utils.set_random_seed(run.seed)
         self._run, settings = run, run.settings
         env = _make_tf_env(run)
         self._agent, explorer, self._networks = build_agent(run.algo, env, settings)
         self._agent.initialize()
-        replay = TFUniformReplayBuffer(
+        self._replay = replay = TFUniformReplayBuffer(
             self._agent.collect_data_spec, batch_size=1, max_length=settings["buffer_size"]
         )
         self._batches = _batches(replay, settings["batch_size"])
@@ -69,10 +71,18 @@ class Trainer:
 
     def read_back(self) -> Settings:
         trained = [variable for network in self._networks for variable in network.trainable_variables]
-        return {
-            "parameters": sum(variable.shape.num_elements() for variable in trained),
+        agent, used = self._agent, describe_weights(variable.shape for variable in trained)
+        if self._run.algo == "dqn":
+            used["learning_rate"] = agent._optimizer._lr
+        else:
+            used |= {"learning_rate": agent._critic_optimizer._lr, "tau": agent._target_update_tau}
+        if self._run.algo == "ddpg":
+            used["actor_lr"] = agent._actor_optimizer._lr
+        return used | {
+            "seed": global_seed(),
+            "gamma": agent._gamma,
             "batch_size": self._batches.element_spec[0].reward.shape[0],
-            "gamma": self._agent._gamma,
+            "buffer_size": int(self._replay.capacity),
             "threads": tf.config.threading.get_intra_op_parallelism_threads(),
             "device": "gpu" if tf.config.list_logical_devices("GPU") else "cpu",
         }
