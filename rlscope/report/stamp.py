@@ -1,0 +1,70 @@
+"""Skips a report whose inputs, options and code are unchanged. Imports nothing heavy, so that this is fast."""
+
+import contextlib
+import hashlib
+import json
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from rlscope import __version__
+from rlscope.errors import RLScopeError
+
+FORMAT = 1
+_PACKAGE = Path(__file__).parents[1]
+_REPORTING_CODE = ("stages.py", "analysis/**/*.py", "cli/*.py", "report/**/*.py", "report/**/*.j2")
+
+
+def fingerprint(inputs: Iterable[Path], options: object) -> str:
+    """A digest of the inputs' names and bytes, of `repr(options)`, and of the code that makes reports."""
+    code = sorted(path for pattern in _REPORTING_CODE for path in _PACKAGE.glob(pattern))
+    try:
+        files = [(str(path.absolute()), _digest(path.read_bytes())) for path in (*inputs, *code)]
+    except OSError as error:
+        raise RLScopeError(f"cannot read {error.filename}: {error.strerror}") from error
+    return _digest(ascii((__version__, options, files)).encode())
+
+
+@dataclass(frozen=True)
+class Stamp:
+    """A file beside a report's outputs that records what they were made from."""
+
+    path: Path
+    fingerprint: str
+
+    def warnings_if_current(self) -> list[str] | None:
+        """The warnings of the run that made the outputs, or None if they have to be made again."""
+        try:
+            record = json.loads(self.path.read_bytes())
+            current = (record["format"], record["fingerprint"]) == (FORMAT, self.fingerprint) and all(
+                _digest((self.path.parent / name).read_bytes()) == digest
+                for name, digest in record["outputs"].items()
+            )
+            return list(record["warnings"]) if current else None
+        except (OSError, ValueError, LookupError, TypeError, AttributeError):
+            return None
+
+    def write(self, outputs: Mapping[str, bytes], warnings: Sequence[str] = ()) -> None:
+        """Write each output, named relative to the stamp's directory, atomically. The stamp goes last."""
+        digests = {name: _digest(content) for name, content in outputs.items()}
+        record = {"format": FORMAT, "fingerprint": self.fingerprint, "outputs": digests, "warnings": warnings}
+        for name, content in outputs.items():
+            _replace(self.path.parent / name, content)
+        _replace(self.path, json.dumps(record, indent=1).encode())
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _replace(path: Path, content: bytes) -> None:
+    temporary = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        temporary.write_bytes(content)
+        temporary.replace(path)
+    except OSError as error:
+        with contextlib.suppress(OSError):
+            temporary.unlink()
+        raise RLScopeError(f"cannot write {path}: {error.strerror}") from error
