@@ -1,0 +1,155 @@
+"""Creates the Python environments under `.venvs/` on first use, and keeps them current.
+
+`run_bench.sh` runs this file with the system's Python before the C core is built, so it imports only the
+standard library. It must also load in an interpreter that is too old, in order to say so.
+"""
+
+from __future__ import annotations
+
+import fcntl
+import hashlib
+import json
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+STAMP_FORMAT = 1
+# The preferred version is first. TensorFlow 2.15 has no wheel beyond 3.11, and the pins need at least 3.11.
+PYTHON_VERSIONS = {
+    "core": ("3.11", "3.12", "3.13", "3.10"),
+    "torch": ("3.11", "3.12", "3.13"),
+    "tensorflow": ("3.11",),
+}
+
+
+class InstallError(Exception):
+    pass
+
+
+def python_of(name: str) -> Path:
+    return CHECKOUT / ".venvs" / name / "bin" / "python"
+
+
+def ensure(name: str) -> Path:
+    """The environment's Python, installed or brought up to date if need be."""
+    if not (CHECKOUT / "run_bench.sh").is_file():
+        raise InstallError("the study's environments live in a checkout of RL-Scope; run this from one")
+    python = python_of(name)
+    directory = python.parents[1]
+    stamp = directory / "rlscope-installed.json"
+    wanted = json.dumps({"format": STAMP_FORMAT, "inputs": _digest(name)})
+
+    def is_current() -> bool:
+        built = name != "core" or any(CHECKOUT.glob("rlscope/tracer/_core*.so"))
+        return built and python.exists() and stamp.is_file() and stamp.read_text() == wanted
+
+    if is_current():
+        return python
+    try:
+        directory.parent.mkdir(exist_ok=True)
+        with open(directory.with_suffix(".lock"), "w") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                _say(f"Waiting for another process that installs {directory}")
+                fcntl.flock(lock, fcntl.LOCK_EX)
+            if not is_current():
+                # The stamp is written last, so an interrupted install is taken up again.
+                stamp.unlink(missing_ok=True)
+                _install(name, lock.fileno())
+                stamp.write_text(wanted)
+    except OSError as error:
+        raise InstallError(f"cannot install {directory}: {error}") from error
+    return python
+
+
+def _core_sources() -> list[Path]:
+    return sorted(CHECKOUT.glob("rlscope/tracer/core/*.[ch]"))
+
+
+def _requirements(name: str) -> tuple[Path, Path]:
+    folder = CHECKOUT / "rlscope" / "workloads" / "requirements"
+    return folder / f"{name}.txt", folder / f"{name}.no-deps.txt"
+
+
+def _digest(name: str) -> str:
+    if name != "core":
+        return hashlib.sha256(b"\0".join(path.read_bytes() for path in _requirements(name))).hexdigest()
+    # An editable install names the checkout, so it is redone after a move.
+    inputs = [CHECKOUT / "pyproject.toml", CHECKOUT / "setup.py", *_core_sources()]
+    return hashlib.sha256(b"\0".join(bytes(path) + path.read_bytes() for path in inputs)).hexdigest()
+
+
+def _install(name: str, lock: int) -> None:
+    python = python_of(name)
+    directory = python.parents[1]
+
+    def run(*command: str | Path) -> None:
+        # The child holds the lock too: if we are killed, nobody else installs beside it.
+        finished = subprocess.run(command, cwd=CHECKOUT, stdout=sys.stderr, pass_fds=[lock])
+        if finished.returncode != 0:
+            raise InstallError(
+                f"installing {directory} failed, for the reason above; "
+                f"`./run_bench.sh setup {name}` takes it up again"
+            )
+
+    if not python.exists():
+        base = _find_python(name)
+        _say(f"Creating {directory} with {base}. This happens once, and can take several minutes.")
+        run(base, "-m", "venv", "--clear", "--without-pip", directory)
+    else:
+        _say(f"Updating {directory}")
+    # pip writes a package's RECORD last, yet takes a package without one for installed.
+    for metadata in directory.glob("lib/*/site-packages/*.dist-info"):
+        if not (metadata / "RECORD").exists():
+            shutil.rmtree(metadata)
+    if not any(directory.glob("lib/*/site-packages/pip-*.dist-info")):
+        run(python, "-m", "ensurepip", "--default-pip")
+    pip = (python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check")
+    if name == "core":
+        run(*pip, "--editable", ".[dev]")
+    else:
+        with_dependencies, without = _requirements(name)
+        run(*pip, "--requirement", with_dependencies)
+        run(*pip, "--no-deps", "--requirement", without)
+
+
+def _find_python(name: str) -> str:
+    versions = PYTHON_VERSIONS[name]
+    for version in versions:
+        # Running each candidate also weeds out pyenv's shims for versions that are not active.
+        for candidate in (sys.executable, shutil.which(f"python{version}")):
+            if candidate and _version_of(candidate) == version:
+                return candidate
+    raise InstallError(
+        f"the {name} environment needs Python {' or '.join(sorted(versions))}, and none is on PATH. "
+        "Install it (`apt install python3.11-venv python3.11-dev`, `pyenv install 3.11` or "
+        "`conda create -n py311 python=3.11`), then put python3.11 on PATH or set PYTHON to it"
+    )
+
+
+def _version_of(python: str) -> str:
+    words = subprocess.run([python, "--version"], capture_output=True, text=True).stdout.split()
+    return ".".join(words[-1].split(".")[:2]) if words else ""
+
+
+def _say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def main(names: Sequence[str]) -> None:
+    try:
+        for name in names:
+            ensure(name)
+    except InstallError as error:
+        _say(f"ERROR: {error}")
+        sys.exit(1)
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,31 @@
+#!/usr/bin/env bash
+# The study's driver: [knob=value ...] ./run_bench.sh COMMAND [ARGS]. See `./run_bench.sh help`.
+# shellcheck source-path=SCRIPTDIR/dockerfiles/sh
+set -euo pipefail
+
+library=$(dirname -- "$(readlink -f -- "${BASH_SOURCE[0]}")")/dockerfiles/sh
+# shellcheck source=docker_runtime_common.sh
+source "$library/docker_runtime_common.sh"
+# shellcheck source=knobs.sh
+source "$library/knobs.sh"
+# shellcheck source=tools.sh
+source "$library/tools.sh"
+# shellcheck source=matrix.sh
+source "$library/matrix.sh"
+# shellcheck source=figures.sh
+source "$library/figures.sh"
+# shellcheck source=experiments.sh
+source "$library/experiments.sh"
+# shellcheck source=commands.sh
+source "$library/commands.sh"
+
+case ${1-} in
+    '') print_help >&2; exit 1 ;;
+    help | -h | --help) print_help; exit 0 ;;
+esac
+check_command "$1"
+read_knobs
+if [[ ${KNOB[DEBUG]} == yes ]]; then set -x; fi
+# A tool that handles Ctrl-C itself would otherwise let the driver go on to its next step.
+trap 'exit 130' INT
+run_command "$@"
