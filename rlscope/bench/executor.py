@@ -1,0 +1,135 @@
+"""Where jobs run. The engine knows only `Executor` and `Attempt`."""
+
+import contextlib
+import json
+import os
+import select
+import signal
+import sys
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Protocol
+
+from plumbum import local
+
+import rlscope
+from rlscope.bench import processes, slots
+from rlscope.bench.jobs import PROFILER, Job, Options
+from rlscope.bench.ledger import Ledger
+from rlscope.bench.locks import Locks
+from rlscope.bench.supervisor import Order, Report, describe_exit
+
+_PACKAGE_PARENT = Path(rlscope.__file__).parent.parent
+
+
+class Attempt(Protocol):
+    def poll(self) -> Report | None:
+        """The report, once every process of the job is gone and its ledger is settled."""
+
+    def stop(self) -> None:
+        """Ask it to end. `poll` tells when it has."""
+
+
+class Executor(Protocol):
+    @property
+    def capacity(self) -> int:
+        """How many jobs can run at once."""
+
+    def start(self, job: Job, claim: Locks, begin: Callable[[str], None]) -> Attempt | None:
+        """Start `job` if there is room, after calling `begin` with a description of the place."""
+
+    def wait(self, attempts: Sequence[Attempt], seconds: float) -> None:
+        """Return when one of `attempts` may have ended, or after `seconds`."""
+
+
+class LocalAttempt:
+    def __init__(self, order: Order, claim: Locks, place: Locks) -> None:
+        self._order = order
+        self._place = place
+        self._started = time.monotonic()
+        self._supervisor = local[sys.executable]["-E", "-S", "-m", "rlscope.bench.supervisor"].popen(
+            cwd=_PACKAGE_PARENT,
+            stderr=None,
+            bufsize=0,
+            # Out of reach of a signal to the driver's whole process group.
+            new_session=True,
+            pass_fds=claim.descriptors + place.descriptors,
+        )
+        with contextlib.suppress(BrokenPipeError):  # `poll` reports a supervisor that died.
+            self._supervisor.stdin.write(json.dumps(order).encode() + b"\n")
+
+    def fileno(self) -> int:
+        return self._supervisor.stdout.fileno()
+
+    def stop(self) -> None:
+        self._supervisor.stdin.close()
+
+    def poll(self) -> Report | None:
+        if not select.select([self], [], [], 0)[0]:
+            return None
+        with self._place, self._supervisor:
+            answer = self._supervisor.stdout.read()
+            return Report(*json.loads(answer)) if answer else self._stand_in_for_supervisor()
+
+    def _stand_in_for_supervisor(self) -> Report:
+        session = self._supervisor.pid
+        while left := [p for p in processes.process_table() if p.session == session and not p.is_zombie]:
+            processes.send(signal.SIGKILL, left + processes.descendants(process.pid for process in left))
+            time.sleep(0.02)
+        seconds = time.monotonic() - self._started
+        failure = f"its supervisor died: {describe_exit(self._supervisor.wait())}"
+        logfile = Path(self._order.logfile)
+        with contextlib.suppress(OSError):  # A full disk, say, which also ended the supervisor.
+            logfile = Ledger(logfile, self._order.outputs).end(seconds, failure)
+        return Report(seconds, failure, str(logfile))
+
+
+class LocalExecutor:
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        cores, gpus = slots.physical_cores(), slots.choose_gpus(options.gpus)
+        self._slots = slots.divide(cores, gpus, options.max_workers)
+        self.whole_machine = slots.Slot([cpu for core in cores for cpu in core], gpus)
+
+    @property
+    def capacity(self) -> int:
+        return len(self._slots)
+
+    def start(self, job: Job, claim: Locks, begin: Callable[[str], None]) -> LocalAttempt | None:
+        place = Locks()
+        for slot in [self.whole_machine] if job.alone else self._slots:
+            if place.acquire(slot.locks):
+                try:
+                    begin(str(slot))
+                    return LocalAttempt(self._order(job, slot), claim, place)
+                except BaseException:
+                    place.release()
+                    raise
+        return None
+
+    def wait(self, attempts: Sequence[Attempt], seconds: float) -> None:
+        select.select([attempt for attempt in attempts if isinstance(attempt, LocalAttempt)], [], [], seconds)
+
+    def _order(self, job: Job, slot: slots.Slot) -> Order:
+        command = list(job.command)
+        if command[0] == PROFILER:
+            command[:1] = [sys.executable, "-m", "rlscope.cli.prof"]
+        # A job that is a driver itself divides its own slot, and must not wait for the locks we hold for it.
+        placement = {slots.LOCK_VARIABLE: str(slots.lock_directory() / f"within_cpu_{slot.cpus[0]}")}
+        if slot.gpus or self._options.gpus == "none":
+            placement[slots.GPU_VARIABLE] = ",".join(slot.gpus)
+            # The order of nvidia-smi, whose numbers these are.
+            placement["CUDA_DEVICE_ORDER"] = os.environ.get("CUDA_DEVICE_ORDER", "PCI_BUS_ID")
+        return Order(
+            command=command,
+            # Unbuffered, so that the log of a job that hangs or is killed shows how far it got.
+            environment={"PYTHONUNBUFFERED": "1", **os.environ, **placement, **job.variables},
+            working_directory=os.getcwd(),
+            cores=slot.cpus,
+            logfile=str(job.logfile.absolute()),
+            outputs=list(job.outputs),
+            product=job.product,
+            timeout_sec=self._options.timeout_sec,
+            idle_timeout_sec=self._options.idle_timeout_sec,
+        )

@@ -1,0 +1,34 @@
+"""File locks. The kernel drops one when its last holder dies, so none goes stale."""
+
+import fcntl
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+
+class Locks:
+    def __init__(self) -> None:
+        self.descriptors: list[int] = []
+
+    def __enter__(self) -> "Locks":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
+
+    def acquire(self, paths: Iterable[Path]) -> bool:
+        """Take all of `paths` or none, without waiting: nobody waits while holding, so none deadlock."""
+        for path in sorted(paths):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self.descriptors.append(os.open(path, os.O_RDWR | os.O_CREAT, 0o666))
+            try:
+                fcntl.flock(self.descriptors[-1], fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                self.release()
+                return False
+        return True
+
+    def release(self) -> None:
+        # Closing, unlike unlocking, leaves the lock with a child that inherited it.
+        while self.descriptors:
+            os.close(self.descriptors.pop())

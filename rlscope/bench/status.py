@@ -1,0 +1,45 @@
+"""Whether a job has to run."""
+
+import hashlib
+import json
+import shlex
+from enum import Enum
+
+from rlscope.bench.jobs import Job
+from rlscope.bench.ledger import Ledger
+
+
+class Status(Enum):
+    UNFINISHED = "unfinished"
+    FINISHED = "finished"
+    CHANGED = "finished with other settings"
+
+
+def ledger_of(job: Job) -> Ledger:
+    return Ledger(job.logfile, job.outputs)
+
+
+def workload_of(job: Job) -> tuple[str, ...]:
+    """The command without the job's own directory: repetitions share it, and results can be moved."""
+    own = str(job.directory.absolute())
+    return tuple(
+        "{directory}" + word[len(own) :] if f"{word}/".startswith(f"{own}/") else word for word in job.command
+    )
+
+
+def settings_of(job: Job) -> str:
+    """A digest, because a command line or a variable may hold a secret."""
+    return hashlib.sha256(json.dumps([workload_of(job), job.variables], sort_keys=True).encode()).hexdigest()
+
+
+def command_line(job: Job) -> str:
+    variables = [f"{name}={shlex.quote(value)}" for name, value in job.variables.items()]
+    return " ".join([*variables, shlex.join(job.command)])
+
+
+def status_of(job: Job) -> Status:
+    ledger = ledger_of(job)
+    record = ledger.record()
+    if not record or not ledger.is_settled() or (job.product and not (job.directory / job.product).exists()):
+        return Status.UNFINISHED
+    return Status.FINISHED if record.settings in (None, settings_of(job)) else Status.CHANGED

@@ -1,0 +1,164 @@
+"""The process between the driver and one attempt at a job.
+
+It outlives a killed driver just long enough to end the job's whole process tree and settle its ledger, and
+it holds the job's locks until then. It reads an `Order` as one line of JSON, takes the end of its input as
+the request to stop, and prints a `Report`. It imports only the standard library, so it starts at once.
+"""
+
+import contextlib
+import ctypes
+import json
+import os
+import select
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from rlscope.bench import processes
+from rlscope.bench.ledger import Ledger
+
+GRACE_SEC = 3.0
+_BUSY_SHARE = 0.01
+_IDLE_CHECKS_PER_TIMEOUT = 4
+_LONGEST_WAIT_SEC = 3600.0
+_PR_SET_PDEATHSIG = 1
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+class Order(NamedTuple):
+    command: list[str]
+    environment: dict[str, str]
+    working_directory: str
+    cores: list[int]
+    logfile: str
+    outputs: list[str]
+    product: str | None
+    timeout_sec: float | None
+    idle_timeout_sec: float | None
+
+
+class Report(NamedTuple):
+    seconds: float
+    failure: str | None
+    logfile: str
+
+
+class IdleWatch:
+    """Tells a hung job from a slow one: it neither computes nor prints."""
+
+    def __init__(self, logfile: str, timeout_sec: float) -> None:
+        self._logfile = Path(logfile)
+        self._timeout_sec = timeout_sec
+        self._active_at = time.monotonic()
+        self._cpu_sec = 0.0
+        self._log_size = self._logfile.stat().st_size
+
+    def is_hung(self) -> bool:
+        cpu_sec = sum(process.cpu_sec for process in processes.descendants([os.getpid()]))
+        log_size = self._logfile.stat().st_size if self._logfile.exists() else 0
+        # Deadlocked programs still tick a little, from timers and polling threads.
+        if log_size != self._log_size or abs(cpu_sec - self._cpu_sec) > _BUSY_SHARE * self._timeout_sec:
+            self._active_at, self._cpu_sec, self._log_size = time.monotonic(), cpu_sec, log_size
+        return time.monotonic() - self._active_at >= self._timeout_sec
+
+
+def describe_exit(status: int) -> str:
+    if status >= 0:
+        return f"exit status {status}"
+    return f"ended by signal {-status} ({signal.strsignal(-status)})"
+
+
+def _prctl(option: int, value: int) -> None:
+    ctypes.CDLL(None).prctl(option, ctypes.c_ulong(value), 0, 0, 0)
+
+
+def _signals_as_input() -> int:
+    """A descriptor that yields each signal's number, so that one `select` waits for everything."""
+    readable, writable = os.pipe()
+    os.set_blocking(writable, False)
+    signal.set_wakeup_fd(writable)
+    for number in (signal.SIGCHLD, signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: None)
+    return readable
+
+
+def _start(order: Order) -> subprocess.Popen[bytes]:
+    def prepare() -> None:
+        os.setpgid(0, 0)  # A job's `kill 0` is not meant for us.
+        _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+    os.sched_setaffinity(0, order.cores)
+    with open(order.logfile, "ab") as log:
+        return subprocess.Popen(
+            order.command,
+            env=order.environment,
+            cwd=order.working_directory,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            preexec_fn=prepare,
+        )
+
+
+def _watch(job: subprocess.Popen[bytes], order: Order, signals: int) -> str | None:
+    """Wait for the job. Returns why it failed or must end, if so."""
+    deadline = time.monotonic() + (order.timeout_sec or float("inf"))
+    idle = IdleWatch(order.logfile, order.idle_timeout_sec) if order.idle_timeout_sec else None
+    interval = min((order.idle_timeout_sec or float("inf")) / _IDLE_CHECKS_PER_TIMEOUT, _LONGEST_WAIT_SEC)
+    while True:
+        wait_sec = max(0, min(interval, deadline - time.monotonic()))
+        ready = select.select([sys.stdin.fileno(), signals], [], [], wait_sec)[0]
+        # The exit comes first: a job that finished as its driver died still counts.
+        if job.poll() is not None:
+            return describe_exit(job.returncode) if job.returncode else None
+        received = set(os.read(signals, 256)) if signals in ready else set()
+        if sys.stdin.fileno() in ready or received - {signal.SIGCHLD}:
+            return "interrupted"
+        if time.monotonic() >= deadline:
+            return f"timed out after {order.timeout_sec:g} s"
+        if idle and idle.is_hung():
+            return f"hung: no output and no CPU use for {order.idle_timeout_sec:g} s (--idle-timeout)"
+
+
+def _end_descendants() -> None:
+    """Orphans become our children, whatever session they started, so having none means that all are gone."""
+    processes.send(signal.SIGTERM, processes.descendants([os.getpid()]))
+    deadline = time.monotonic() + GRACE_SEC
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            if os.waitpid(-1, os.WNOHANG)[0]:
+                continue
+            if time.monotonic() > deadline:
+                processes.send(signal.SIGKILL, processes.descendants([os.getpid()]))
+            time.sleep(0.02)
+
+
+def supervise(order: Order) -> Report:
+    signals = _signals_as_input()
+    _prctl(_PR_SET_CHILD_SUBREAPER, 1)
+    logfile = Path(order.logfile)
+    started = time.monotonic()
+    try:
+        job = _start(order)
+    except OSError as error:
+        failure: str | None = f"cannot start {order.command[0]}: {error.strerror}"
+    else:
+        try:
+            failure = _watch(job, order, signals)
+        finally:
+            _end_descendants()
+    if not failure and order.product and not (logfile.parent / order.product).exists():
+        failure = f"it wrote no {order.product}"
+    seconds = time.monotonic() - started
+    return Report(seconds, failure, str(Ledger(logfile, order.outputs).end(seconds, failure)))
+
+
+if __name__ == "__main__":
+    line = sys.stdin.readline()
+    if line.endswith("\n"):  # Else the driver died while it was writing.
+        report = supervise(Order(*json.loads(line)))
+        with contextlib.suppress(BrokenPipeError):
+            os.write(sys.stdout.fileno(), json.dumps(report).encode())
