@@ -9,6 +9,8 @@ OTHER = "Other"
 TRAINING_STAGES = (SIMULATION, INFERENCE, BACKPROPAGATION)
 STAGES = (*TRAINING_STAGES, OTHER, STARTUP)
 
+DEFAULT_PHASE = "default_phase"
+
 # Rows for time outside every operation carry these names.
 BEFORE_FIRST_OPERATION = "(startup)"
 OUTSIDE_OPERATIONS = "(no operation)"

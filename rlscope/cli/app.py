@@ -33,9 +33,9 @@ def new_app() -> typer.Typer:
     )
 
 
-def run_app(app: typer.Typer, name: str, arguments: Sequence[str] | None = None) -> None:
+def run_app(app: typer.Typer, name: str, arguments: Sequence[str] | None = None, obj: object = None) -> None:
     try:
-        app(args=arguments, prog_name=name)
+        app(args=arguments, prog_name=name, obj=obj)
     except RLScopeError as error:
         print(f"{name}: {error}", file=sys.stderr)
         sys.exit(error.exit_status)

@@ -20,7 +20,9 @@ class Hook:
 def prepare(listener: object, use_tsc: bool, /) -> None:
     """Mark the start of the process's life."""
 
-def start(path: bytes | None, timeline_events: int, annotations: bool, adapters: bool, check: bool, /) -> None:
+def start(
+    path: bytes | None, timeline_events: int, annotations: bool, adapters: bool, check: bool, /
+) -> None:
     """Record into a new file, or into memory. The caller becomes the main thread."""
 
 def set_phase(phase: int, opens_window: bool, /) -> None: ...

@@ -76,7 +76,10 @@ def layout_holds() -> bool:
     return (
         object.__basicsize__ == 2 * WORD
         and read(flags_cell(int)) == int.__flags__
-        and all(read(slot_cell(owner, slot)) == _core.type_slot(owner, slot.number) for slot, owner in examples.items())
+        and all(
+            read(slot_cell(owner, slot)) == _core.type_slot(owner, slot.number)
+            for slot, owner in examples.items()
+        )
         and read(function_cell(len)) == _core.function_pointer(len)
         and read(id(len) + _FUNCTION_DEFINITION + WORD) == id(len.__self__)  # type: ignore[attr-defined]
         and read(descriptor_cell(list.append)) == _core.function_pointer([].append)

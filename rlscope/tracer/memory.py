@@ -42,5 +42,7 @@ class MemoryMap:
     def write(self, address: int, value: int) -> None:
         """A library's tables may sit in read-only pages. The heap's never do."""
         region = self._region(address)
-        protection = sum(_PROTECTIONS.get(letter, 0) for letter in region.permissions) if region else _READ_WRITE
+        protection = (
+            sum(_PROTECTIONS.get(letter, 0) for letter in region.permissions) if region else _READ_WRITE
+        )
         _core.write_word(address, value, protection)

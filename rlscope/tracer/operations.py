@@ -27,7 +27,9 @@ _defining = RLock()
 
 def number_of(name: str) -> int:
     if not isinstance(name, str) or not 0 < len(name) <= LONGEST_NAME:
-        raise RLScopeAPIError(f"an operation's name is text of 1 to {LONGEST_NAME} characters, not {name!r:.60}")
+        raise RLScopeAPIError(
+            f"an operation's name is text of 1 to {LONGEST_NAME} characters, not {name!r:.60}"
+        )
     if name not in _numbers:
         if len(_numbers) >= MOST_NAMES:
             notes.warn(f"more than {MOST_NAMES} operation names: the rest are counted as {SURPLUS}")

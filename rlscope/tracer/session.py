@@ -9,14 +9,24 @@ from types import ModuleType
 from typing import Any
 
 import rlscope
-from rlscope.tracer import _core, adapters, cpython, libraries, microbenchmark, notes, patcher, settings, waits
+from rlscope.tracer import (
+    _core,
+    adapters,
+    cpython,
+    libraries,
+    microbenchmark,
+    notes,
+    patcher,
+    settings,
+    waits,
+)
 from rlscope.tracer.imports import ImportWatcher
 from rlscope.tracer.memory import MemoryMap
 
-TRACE_DIRECTORY = "trace"
 EVENTS_PER_MB = 250_000
 STORED_VARIABLES = ("RANK", "LOCAL_RANK", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "CUDA_VISIBLE_DEVICES")
 _VERSIONED = (*libraries.LIBRARIES, "numpy", "gym", "gymnasium", "stable_baselines3")
+_PASS_LIMITS = ("max_passes", "delay_passes", "trace_time_sec")
 _CLOCK_SOURCE = "/sys/devices/system/clocksource/clocksource0/current_clocksource"
 
 current: "Session | None" = None
@@ -58,7 +68,7 @@ class Session:
             timeline_events=self._timeline_events,
             cost_ticks=microbenchmark.measure_costs(memory, self._timeline_events),
             metadata={name: self.flags[name] for name in ("algo", "env") if name in self.flags},
-            pass_limits=[name for name in ("max_passes", "delay_passes", "trace_time_sec") if name in self.flags],
+            pass_limits=[name for name in _PASS_LIMITS if name in self.flags],
         )
         waits.patch_endings(memory)
         if self.intercepts:
@@ -72,7 +82,7 @@ class Session:
 
     def _open_trace(self) -> None:
         name = f"{os.getpid()}-{os.urandom(4).hex()}.rlst"
-        path = os.fsencode(os.path.join(self.flags["directory"], TRACE_DIRECTORY, name))
+        path = os.fsencode(os.path.join(self.flags["directory"], settings.TRACE_DIRECTORY, name))
         _core.start(path, self._timeline_events, self._annotations, self._infers, self._check)
         notes.repeat_inherited()
 
@@ -88,6 +98,12 @@ class Session:
     def _adapt(self, adapt: Callable[[ModuleType], None], module: ModuleType) -> None:
         if self._infers:
             adapt(module)
+
+    def compare_flags(self, scripts: settings.Flags) -> None:
+        """What is recorded is settled before the script starts."""
+        for name in scripts.keys() - self.flags.keys():
+            if name.startswith(("disable_pyprof", "timeline")) or name in ("disable", "just_sample_util"):
+                notes.warn(f"{settings.spelling(name)} reached only the script; give it to rls-prof")
 
     def stop_inferring(self) -> None:
         self._infers = False

@@ -1,5 +1,6 @@
 """The `--rlscope-*` flags, and how `rls-prof` hands them to the processes that it profiles."""
 
+import functools
 import json
 import os
 from collections.abc import Callable, Iterable, Mapping
@@ -10,6 +11,8 @@ from rlscope.errors import RLScopeError
 PREFIX = "--rlscope-"
 VARIABLE = "RLSCOPE_SETTINGS"
 DEFAULT_TIMELINE_MB = 64
+TRACE_DIRECTORY = "trace"
+_INJECTED = os.path.join(os.path.dirname(os.path.abspath(__file__)), "inject")
 
 Flags = dict[str, Any]
 
@@ -20,7 +23,7 @@ class Flag(NamedTuple):
     minimum: float = 0
 
 
-_WITHOUT_EFFECT = "Accepted for existing scripts; it has no effect."
+WITHOUT_EFFECT = "Accepted for existing scripts; it has no effect."
 FLAGS = {
     "directory": Flag(str, "Where the results go."),
     "max_passes": Flag(int, "Exit after this many traced passes.", minimum=1),
@@ -38,11 +41,11 @@ FLAGS = {
     "disable_pyprof_interceptions": Flag(bool, "Record no native calls."),
     "just_sample_util": Flag(bool, "The same as --rlscope-disable."),
     "debug": Flag(bool, "Show the traceback of a fault in the tracer."),
-    "calibration": Flag(bool, _WITHOUT_EFFECT),
-    "disable_tfprof": Flag(bool, _WITHOUT_EFFECT),
-    "disable_gpu_hw": Flag(bool, _WITHOUT_EFFECT),
-    "keep_traces": Flag(bool, _WITHOUT_EFFECT),
-    "skip_rm_traces": Flag(bool, _WITHOUT_EFFECT),
+    "calibration": Flag(bool, WITHOUT_EFFECT),
+    "disable_tfprof": Flag(bool, WITHOUT_EFFECT),
+    "disable_gpu_hw": Flag(bool, WITHOUT_EFFECT),
+    "keep_traces": Flag(bool, WITHOUT_EFFECT),
+    "skip_rm_traces": Flag(bool, WITHOUT_EFFECT),
 }
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _LARGEST = 1e9
@@ -69,11 +72,11 @@ def split_flags(words: Iterable[str]) -> tuple[Flags, list[str]]:
             text = "true" if FLAGS[name].kind is bool else next(remaining, "")
         if not text or (not has_value and text.startswith("--")):
             raise RLScopeError(f"{written} needs a value")
-        flags[name] = _convert(name, text)
+        flags[name] = convert(name, text)
     return flags, others
 
 
-def _convert(name: str, text: str) -> Any:
+def convert(name: str, text: str) -> Any:
     flag = FLAGS[name]
     parse: Callable[[str], Any] = _TRUTH.__getitem__ if flag.kind is bool else flag.kind
     if flag.kind is str:
@@ -99,11 +102,17 @@ def join_flags(flags: Mapping[str, Any]) -> list[str]:
     return words
 
 
-def hand_over(flags: Flags, check: bool) -> dict[str, str]:
-    """The environment variables that tell a process to trace itself."""
-    return {VARIABLE: json.dumps({"flags": flags, "check": check})}
+def with_tracer(environment: Mapping[str, str], flags: Flags, check: bool) -> dict[str, str]:
+    """An environment in which every Python traces itself."""
+    search_path = environment.get("PYTHONPATH", "").split(os.pathsep) if environment.get("PYTHONPATH") else []
+    return {
+        **environment,
+        "PYTHONPATH": os.pathsep.join([_INJECTED, *(entry for entry in search_path if entry != _INJECTED)]),
+        VARIABLE: json.dumps({"flags": flags, "check": check}),
+    }
 
 
+@functools.cache  # A program may clear its environment later.
 def receive() -> tuple[Flags, bool]:
     settings = json.loads(os.environ[VARIABLE])
     return settings["flags"], settings["check"]

@@ -17,9 +17,9 @@ def _start_tracer():
     from importlib import util
 
     # Only our package: the directory around it may hold other versions of the program's libraries.
-    spec = util.spec_from_file_location("rlscope", os.path.join(_HERE, "..", "..", "__init__.py"))
+    package = os.path.dirname(os.path.dirname(_HERE))
+    spec = util.spec_from_file_location("rlscope", os.path.join(package, "__init__.py"))
     assert spec and spec.loader
-    spec.submodule_search_locations = [os.path.dirname(os.path.dirname(_HERE))]
     sys.modules["rlscope"] = util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules["rlscope"])
     from rlscope.tracer import session

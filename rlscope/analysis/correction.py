@@ -1,0 +1,31 @@
+"""The profiler's own cost: events × cost per event, in the site where each event fell."""
+
+import numpy as np
+
+from rlscope.trace.reader import Trace
+from rlscope.tracer.codes import Layer
+
+REPORTED_COSTS = ("native_call", "operation", "hooked_call")
+
+
+def costs_in_ticks(trace: Trace) -> dict[str, float]:
+    """Noise can push a difference of two timings below zero, which no cost can be."""
+    costs = {kind: max(float(ticks), 0.0) for kind, ticks in trace.notes["cost_ticks"].items()}
+    return costs | {"inside_call": min(costs["inside_call"], costs["native_call"])}
+
+
+def event_ticks(trace: Trace) -> np.ndarray:
+    """Per site. Each stretch of time holds the end of one clock reading and the start of the next."""
+    costs, sites = costs_in_ticks(trace), trace.sites
+    inside = costs["inside_call"]
+    per_stretch = np.where(sites["layer"] == Layer.Python, costs["native_call"] - inside, inside)
+    ended_by_calls = sites["intervals"].astype(float) - sites["switches"]
+    return (
+        ended_by_calls * per_stretch
+        + sites["switches"] * (costs["operation"] / 2)
+        + sites["hooked"] * costs["hooked_call"]
+    )
+
+
+def overhead_ticks(trace: Trace, cost_scale: float) -> np.ndarray:
+    return event_ticks(trace) * cost_scale + trace.sites["own_ticks"]

@@ -1,0 +1,131 @@
+"""rls-prof: profile one command."""
+
+import itertools
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from enum import Enum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rlscope import launch, results
+from rlscope.cli.app import WRAPS_A_COMMAND, Version, new_app, run_app
+from rlscope.errors import RLScopeError
+from rlscope.foreground import exit_like
+from rlscope.tracer import settings
+
+# With any of these, the job engine takes over.
+_REPEATING = (
+    "--calibrate --parallel-runs --re-calibrate --re-plot --retry --dry-run --gpus --max-workers --timeout"
+).split()
+_TAKES_A_VALUE = ("--config", "--retry", "--gpus", "--max-workers", "--timeout", "--verbosity")
+_ACCEPTED = (
+    "--no-calibrate --no-parallel-runs --debug --pdb --debug-single-thread --skip-error --cuda-api-calls "
+    "--cuda-api-events --cuda-activities --no-cuda-api-calls --no-cuda-api-events --no-cuda-activities"
+).split()
+
+
+class Config(str, Enum):
+    full = "full"
+    time_breakdown = "time-breakdown"
+    uninstrumented = "uninstrumented"
+    check = "check"
+
+
+def _epilog() -> str:
+    listed = [
+        f"  {settings.spelling(name) + ('' if flag.kind is bool else ' X'):40}{flag.help}"
+        for name, flag in settings.FLAGS.items()
+        if flag.help != settings.WITHOUT_EFFECT
+    ]
+    return (
+        "\b\nThese may stand anywhere, and never reach the script:\n"
+        + "\n".join(listed)
+        + f"\n\n\b\nFor repetitions and calibration, see `rls-calibrate --help`:\n  {' '.join(_REPEATING)}"
+        + "\n\nExample: rls-prof python train.py --rlscope-directory results/ppo"
+    )
+
+
+app = new_app()
+
+
+@app.command(context_settings=WRAPS_A_COMMAND, epilog=_epilog())
+def prof(
+    context: typer.Context,
+    command: Annotated[list[str] | None, typer.Argument(metavar="COMMAND...", show_default=False)] = None,
+    replace: Annotated[bool, typer.Option("--replace", help="Overwrite the directory's results.")] = False,
+    config: Annotated[
+        Config, typer.Option(help="uninstrumented only times the run; check measures the overhead.")
+    ] = Config.full,
+    quiet: Annotated[bool, typer.Option("--quiet", help="Print no table.")] = False,
+    accepted: Annotated[bool, typer.Option(*_ACCEPTED, hidden=True)] = False,
+    verbosity: Annotated[str, typer.Option(hidden=True)] = "",
+    gpu_hw: Annotated[bool, typer.Option("--gpu-hw", hidden=True)] = False,
+    version: Version = False,
+) -> None:
+    """Run COMMAND once, and show where its training time went."""
+    if not command:
+        raise RLScopeError("no command to profile; try `rls-prof python train.py`")
+    flags = context.obj | ({"disable": True} if config is Config.uninstrumented else {})
+    if gpu_hw:
+        _tell("rls-prof: --gpu-hw: GPU counters are not measured")
+    directory, status = launch.record(command, flags, replace, config is Config.check)
+    try:
+        _report(directory, flags, replace, quiet)
+    except Exception as error:  # The command's exit status must survive any fault of ours.
+        _tell(f"rls-prof: {error}; the trace is in {directory}")
+    exit_like(status)
+
+
+def _report(directory: Path, flags: settings.Flags, replace: bool, quiet: bool) -> None:
+    from rlscope.report.terminal import format_summary
+
+    summary = results.rebuild(directory, figure=False)
+    if not quiet:
+        _tell("\n" + format_summary(summary))
+    if not flags.get("skip_plot"):
+        results.draw_figure(directory, summary)
+    wanted = results.wanted_directory(directory)
+    if wanted and wanted.resolve() != directory.resolve():
+        launch.deliver(directory, wanted, keep_original="directory" in flags, replace=replace)
+        directory = wanted
+    if not quiet or "directory" not in flags:
+        _tell(f"Results are in {directory}")
+
+
+def _tell(text: str) -> None:
+    with suppress(OSError):
+        if sys.stderr:
+            print(text, file=sys.stderr, flush=True)
+
+
+def _our_options(words: Sequence[str]) -> list[str]:
+    """The names of the options that stand before the command."""
+    names = []
+    remaining = iter(words)
+    for word in itertools.takewhile(lambda word: word.startswith("-") and word != "--", remaining):
+        names.append(word.partition("=")[0])
+        if word in _TAKES_A_VALUE:
+            next(remaining, None)
+    return names
+
+
+def main() -> None:
+    try:
+        flags, words = settings.split_flags(sys.argv[1:])
+    except RLScopeError as error:
+        _tell(f"rls-prof: {error}")
+        sys.exit(error.exit_status)
+    options = _our_options(words)
+    if "repetitions" in flags or any(option in _REPEATING for option in options):
+        from rlscope.cli import calibrate
+
+        calibrate.main(sys.argv[1:] if "--calibrate" in options else ["--no-calibrate", *sys.argv[1:]])
+    else:
+        run_app(app, "rls-prof", words, obj=flags)
+
+
+if __name__ == "__main__":
+    main()

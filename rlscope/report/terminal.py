@@ -1,0 +1,167 @@
+"""Summaries as plain-text tables."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from rlscope import stages
+
+Summary = Mapping[str, Any]
+Row = Mapping[str, Any]
+
+LAYERS = ("Python", "Backend", "Simulator", "CUDA", "Wait")
+OPERATIONS_SHOWN = 6
+WIDEST_NAME = 60
+
+
+def label_of(summary: Summary) -> str:
+    metadata = summary.get("metadata") or {}
+    parts = [str(metadata[key]) for key in ("algo", "env") if metadata.get(key)]
+    if framework := metadata.get("library") or metadata.get("framework"):
+        parts.append(f"({framework})")
+    return printable(" ".join(parts) or next((row["process"] for row in main_rows(summary)), "run"))
+
+
+def printable(text: str, width: int = WIDEST_NAME) -> str:
+    shown = "".join(character if character.isprintable() else " " for character in text)
+    return shown if len(shown) <= width else shown[: width - 3] + "..."
+
+
+def main_rows(summary: Summary) -> list[Row]:
+    return [row for row in summary["breakdown"] if row["role"] == "main"]
+
+
+def training_rows(summary: Summary) -> list[Row]:
+    """Without imports, set-up and the interpreter's exit, which do not grow with the training."""
+    rows = main_rows(summary)
+    return [
+        row for row in rows if row["stage"] != stages.STARTUP and row["operation"] != stages.INTERPRETER_EXIT
+    ]
+
+
+def seconds_by(field: str, rows: Iterable[Row]) -> dict[str, float]:
+    sums: dict[str, float] = {}
+    for row in rows:
+        sums[row[field]] = sums.get(row[field], 0.0) + row["seconds"]
+    return sums
+
+
+def total(rows: Iterable[Row]) -> float:
+    return sum(row["seconds"] for row in rows)
+
+
+def steps_per_second(summary: Summary) -> float | None:
+    seconds = total(training_rows(summary))
+    return summary["env_steps"] / seconds if summary["env_steps"] and seconds > 0 else None
+
+
+def format_summary(summary: Summary) -> str:
+    rows = main_rows(summary)
+    lines = [_headline(summary), ""]
+    if summary.get("instrumented", True):
+        lines += [*_align(_stage_table(summary)), "", _overhead(summary)]
+    else:
+        lines.append("Not instrumented: only the window was timed.")
+    lines += _side_work(summary)
+    fraction = summary.get("progress_fraction")
+    if fraction and fraction < 0.999:
+        whole = _duration(total(rows) / fraction)
+        lines.append(f"Whole training, extrapolated from {100 * fraction:.2g}% of it: {whole}")
+    if summary.get("gpu") is None:
+        lines.append("GPU: not measured")
+    lines += [f"Warning: {printable(warning, 400)}" for warning in summary["warnings"]]
+    return "\n".join(lines)
+
+
+def _headline(summary: Summary) -> str:
+    facts = [f"{total(main_rows(summary)):.2f} s"]
+    if rate := steps_per_second(summary):
+        facts += [f"{summary['env_steps']:,.0f} steps", f"{_rate(rate)} steps/s in training"]
+    if summary.get("updates"):
+        facts.append(f"{summary['updates']:,.0f} updates")
+    if len(summary.get("repetitions", ())) > 1:
+        facts.append(f"mean of {len(summary['repetitions'])} repetitions")
+    return f"{label_of(summary)}: {', '.join(facts)}" + ("" if summary["complete"] else " (incomplete)")
+
+
+def _stage_table(summary: Summary) -> list[list[str]]:
+    rows, training = main_rows(summary), training_rows(summary)
+    layers = [layer for layer in LAYERS if layer != "CUDA" or any(row["category"] == layer for row in rows)]
+    in_training = set(map(id, training))
+    has_setup = len(training) < len(rows) and total(training) > 0
+
+    def line(name: str, part: Sequence[Row]) -> list[str]:
+        by_layer, counted = seconds_by("category", part), [row for row in part if id(row) in in_training]
+        cells = [name, *(f"{by_layer[layer]:.3f}" if layer in by_layer else "-" for layer in layers)]
+        cells += [f"{total(part):.3f}", _share(total(part), total(rows))]
+        return cells + ([_share(total(counted), total(training)) if counted else "-"] if has_setup else [])
+
+    table = [["Stage", *layers, "Seconds", "Share", *(["Of training"] if has_setup else [])]]
+    for stage in stages.STAGES:
+        own = [row for row in rows if row["stage"] == stage]
+        if own or stage in stages.TRAINING_STAGES:
+            table.append(line(stage, own))
+        operations = Counter(seconds_by("operation", own))
+        if len(operations) > 1 or (stage == stages.OTHER and operations.keys() - set(stages.NOT_OPERATIONS)):
+            for name, _ in operations.most_common(OPERATIONS_SHOWN):
+                table.append(
+                    line(f"  {printable(name, 30)}", [row for row in own if row["operation"] == name])
+                )
+            if len(operations) > OPERATIONS_SHOWN:
+                table.append([f"  and {len(operations) - OPERATIONS_SHOWN} more"])
+    return [*table, line("Total", rows)]
+
+
+def _overhead(summary: Summary) -> str:
+    share = _share(summary["overhead_sec"], summary["wall_sec"])
+    text = f"Profiler overhead, already taken out: {summary['overhead_sec']:.3f} s ({share})"
+    check = (summary.get("correction") or {}).get("check")
+    if check and check["slowdown"]:
+        low, high = check["interval"]
+        text += f"; on/off check {check['slowdown']:.3f}x (95%: {low:.3f} to {high:.3f})"
+    return text
+
+
+def _side_work(summary: Summary) -> list[str]:
+    lines = []
+    for role, title in (("worker", "Worker processes"), ("thread", "Other threads")):
+        rows = [row for row in summary["breakdown"] if row["role"] == role]
+        rows = [row for row in rows if row["operation"] not in stages.NOT_OPERATIONS]
+        if by_stage := seconds_by("stage", rows):
+            parts = (f"{stage} {by_stage[stage]:.3f} s" for stage in stages.STAGES if stage in by_stage)
+            lines.append(f"{title}, outside the sum: {', '.join(parts)}")
+    return lines
+
+
+def format_comparison(summaries: Mapping[str, Summary]) -> str:
+    shown = (*stages.TRAINING_STAGES, stages.OTHER)
+    table = [["Run", "Steps/s", *shown, "Overhead"]]
+    notes = []
+    for label, summary in summaries.items():
+        rows, rate = training_rows(summary), steps_per_second(summary)
+        by_stage = seconds_by("stage", rows)
+        shares = [_share(by_stage[stage], total(rows)) if stage in by_stage else "-" for stage in shown]
+        overhead = _share(summary["overhead_sec"], summary["wall_sec"])
+        table.append([printable(label, 90), _rate(rate) if rate else "-", *shares, overhead])
+        notes += [f"Warning: {printable(f'{label}: {warning}', 400)}" for warning in summary["warnings"]]
+    return "\n".join([*_align(table), *notes])
+
+
+def _share(part: float, whole: float) -> str:
+    return f"{100 * part / whole:.1f}%" if whole > 0 else "-"
+
+
+def _rate(steps: float) -> str:
+    return f"{steps:,.0f}" if steps >= 100 else f"{steps:.3g}"
+
+
+def _duration(seconds: float) -> str:
+    length, unit = next((pair for pair in ((3600, "h"), (60, "min")) if seconds >= 2 * pair[0]), (1, "s"))
+    return f"{seconds / length:,.1f} {unit}"
+
+
+def _align(table: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(len(row[column]) for row in table if column < len(row)) for column in range(len(table[0]))]
+    return [
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in table
+    ]

@@ -1,0 +1,153 @@
+"""Result directories: their layout, and rebuilding what they hold from the traces.
+
+NumPy and matplotlib are imported only for a rebuild, so that reading a summary stays quick.
+"""
+
+import json
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rlscope.errors import RLScopeError
+from rlscope.tracer.settings import TRACE_DIRECTORY
+
+if TYPE_CHECKING:
+    from rlscope.trace.reader import Trace
+
+FORMAT = 1
+RUN, SUMMARY, CHECK, FIGURE = "run.json", "summary.json", "check.json", "breakdown.png"
+RUN_FILES = (TRACE_DIRECTORY, RUN, SUMMARY, CHECK, FIGURE)
+CHECK_DIRECTORY = "config_calibration_check"
+_REPETITION = "config_time_breakdown_repetition_"
+_SUMMARY_FIELDS = ("wall_sec", "overhead_sec", "env_steps", "breakdown", "complete", "warnings")
+
+
+def write_json(path: Path, value: Any) -> None:
+    """A reader sees the old file or the new one, never a part."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        draft.write_text(json.dumps(value, indent=1, allow_nan=False) + "\n")
+        draft.replace(path)
+    except OSError as error:
+        draft.unlink(missing_ok=True)
+        raise RLScopeError(f"cannot write {path}: {error.strerror}") from error
+
+
+def _read_versioned(path: Path, fields: tuple[str, ...]) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_bytes())
+    except OSError as error:
+        raise RLScopeError(f"cannot read {path}: {error.strerror}") from error
+    except ValueError as error:
+        raise RLScopeError(f"{path} is not valid JSON: {error}") from error
+    if not isinstance(content, dict) or "format" not in content:
+        raise RLScopeError(f"{path} was not written by RL-Scope: it has no format field")
+    if content["format"] != FORMAT:
+        raise RLScopeError(f"{path} has format {content['format']}; this release reads {FORMAT}")
+    if absent := [field for field in fields if field not in content]:
+        raise RLScopeError(f"{path} lacks {', '.join(absent)}")
+    return content
+
+
+def read_summary(directory: Path) -> dict[str, Any]:
+    return _read_versioned(Path(directory) / SUMMARY, _SUMMARY_FIELDS)
+
+
+def repetition_directory(directory: Path, number: int) -> Path:
+    return Path(directory) / f"{_REPETITION}{number:02}"
+
+
+def repetition_directories(directory: Path) -> list[Path]:
+    found = (summary.parent for summary in Path(directory).glob(f"{_REPETITION}*/{SUMMARY}"))
+    return sorted(found, key=lambda path: (len(path.name), path.name))
+
+
+def trace_files(directory: Path) -> list[Path]:
+    return sorted((directory / TRACE_DIRECTORY).glob("*.rlst"))
+
+
+def refusals(directory: Path) -> list[str]:
+    """Why some interpreters could not start the tracer."""
+    return sorted({json.loads(path.read_bytes()) for path in (directory / TRACE_DIRECTORY).glob("*.refused")})
+
+
+def read_traces(directory: Path) -> tuple[list["Trace"], list[str]]:
+    """The readable traces, and what is wrong with the others."""
+    from rlscope.trace.reader import DamagedTrace, read_trace
+
+    traces, missing = [], refusals(directory)
+    for path in trace_files(directory):
+        try:
+            traces.append(read_trace(path))
+        except DamagedTrace as damage:
+            missing.append(str(damage))
+    if not traces:
+        raise RLScopeError(missing[0] if missing else f"{directory} holds no trace; record one with rls-prof")
+    return traces, missing
+
+
+def wanted_directory(directory: Path) -> Path | None:
+    """Where the script asked for its results to go, if it did."""
+    from rlscope.analysis.summary import find_main
+
+    wanted = find_main(read_traces(directory)[0]).notes.get("wanted_directory")
+    return Path(wanted) if wanted else None
+
+
+def rebuild(directory: Path, figure: bool = True) -> dict[str, Any]:
+    """Write the summary of one run, or of each repetition and their mean, and return it."""
+    from rlscope.analysis.mean import mean_of
+
+    directory = Path(directory)
+    if not directory.is_dir():
+        raise RLScopeError(f"{directory} is not a directory")
+    if repetitions := repetition_directories(directory):
+        check = _check_of(directory / CHECK_DIRECTORY)
+        summary = mean_of(
+            {
+                run.name: _rebuild_run(run, check) if trace_files(run) else read_summary(run)
+                for run in repetitions
+            }
+        )
+        write_json(directory / SUMMARY, summary)
+    else:
+        is_repetition = directory.resolve().name.startswith(_REPETITION)
+        summary = _rebuild_run(
+            directory, _check_of(directory / ".." / CHECK_DIRECTORY) if is_repetition else None
+        )
+    if figure:
+        draw_figure(directory, summary)
+    return summary
+
+
+def draw_figure(directory: Path, summary: dict[str, Any]) -> None:
+    from rlscope.report.breakdown import draw
+    from rlscope.report.terminal import label_of
+
+    draw({label_of(summary): summary}, directory / FIGURE)
+
+
+def _check_of(directory: Path) -> dict[str, Any] | None:
+    from rlscope.analysis.check import evaluate
+    from rlscope.analysis.summary import find_main
+
+    if not (directory / CHECK).exists():
+        return None
+    if trace_files(directory):
+        write_json(directory / CHECK, evaluate(find_main(read_traces(directory)[0])))
+    return _read_versioned(directory / CHECK, ("cost_scale",))
+
+
+def _rebuild_run(directory: Path, check: dict[str, Any] | None) -> dict[str, Any]:
+    from rlscope.analysis.check import evaluate
+    from rlscope.analysis.summary import find_main, summarize
+
+    traces, missing = read_traces(directory)
+    run = _read_versioned(directory / RUN, ("hardware",)) if (directory / RUN).exists() else {}
+    summary = summarize(traces, check, missing) | {"hardware": run.get("hardware")}
+    if run.get("check"):
+        write_json(directory / CHECK, evaluate(find_main(traces)))
+        summary["complete"] = False
+        summary["warnings"].append("tracing was off half the time, for the check: the breakdown is not valid")
+    write_json(directory / SUMMARY, summary)
+    return summary
