@@ -1,6 +1,7 @@
 """The command line that the trainers share. It needs only the standard library."""
 
 import argparse
+import contextlib
 import importlib
 import os
 import statistics
@@ -59,28 +60,36 @@ def _parse(framework: catalog.Framework) -> argparse.Namespace:
     parser.add_argument("--env", required=True, type=catalog.canonical_env, help="an environment id")
     parser.add_argument("--scale", choices=("short", "full"), default="short", help="full: the tuned cycles")
     parser.add_argument("--device", choices=("auto", "cpu"), default="auto", help="cpu: hide the GPUs")
-    parser.add_argument("--n-timesteps", type=int, help="train for this many steps, all of them measured")
+    parser.add_argument("--n-timesteps", type=_count, help="train for this many steps, all of them measured")
     parser.add_argument("--use-tf-functions", choices=yes_or_no, default="yes", help="no: tf-agents Eager")
     parser.add_argument(
         "--stable-baselines-hyperparams", choices=yes_or_no, default="yes", help="no: tf-agents uses its own"
     )
-    parser.add_argument(
-        "--seed",
-        type=int,
-        default=os.environ.get("RLSCOPE_REPETITION", "1"),
-        help="default: $RLSCOPE_REPETITION, else 1",
-    )
+    parser.add_argument("--seed", type=int, help="default: $RLSCOPE_REPETITION, else 1")
     rlscope.add_rlscope_arguments(parser)
     options = parser.parse_args()
     catalog.check_cell(framework.name, options.algo, options.env)
     if options.n_timesteps is not None and options.n_timesteps < 1:
         parser.error(f"--n-timesteps must be at least 1, not {options.n_timesteps}")
+    if options.seed is None:
+        repetition = os.environ.get("RLSCOPE_REPETITION") or "1"
+        if not repetition.isdecimal():
+            parser.error(f"RLSCOPE_REPETITION, the default seed, must be a number, not {repetition!r}")
+        options.seed = int(repetition)
     if not 0 <= options.seed < 2**31:
         parser.error(f"--seed must be from 0 to {2**31 - 1}, not {options.seed}")
     for flag in ("use_tf_functions", "stable_baselines_hyperparams"):
         if getattr(options, flag) == "no" and framework.name != "tf_agents":
             parser.error(f"--{flag.replace('_', '-')} no is for tf_agents; {framework.name} accepts only yes")
     return options
+
+
+def _count(text: str) -> int:
+    """A whole number, which may be written as 2e4."""
+    with contextlib.suppress(ValueError):
+        if float(text).is_integer():
+            return int(float(text))
+    raise argparse.ArgumentTypeError(f"{text!r} is not a whole number")
 
 
 def _train(framework: catalog.Framework, options: argparse.Namespace) -> None:

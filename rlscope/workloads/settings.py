@@ -95,6 +95,16 @@ _DEFAULTS: dict[str, Settings] = {
     },
 }
 
+# Pendulum is in neither the table nor the study: it shows in seconds that an off-policy trainer learns.
+# With the defaults, which do not explore, that takes several minutes.
+_PENDULUM: Settings = {
+    "learning_rate": 2e-3,
+    "gamma": 0.95,
+    "tau": 0.02,
+    "noise_type": "normal",
+    "noise_std": 0.1,
+}
+
 # Only stable-baselines has these, so no framework uses them.
 _UNSHARED = (
     "noise_std_final",
@@ -194,6 +204,8 @@ def noise_process(settings: Settings) -> tuple[float, float]:
 
 
 def _tuned(algo: str, env: str) -> Settings:
+    if env == "Pendulum-v1" and algo not in ON_POLICY_ALGOS:
+        return _PENDULUM
     cell = (algo, "atari" if env == PONG else env)
     tuned: Settings = {}
     with TABLE.open(newline="", encoding="utf-8") as table:

@@ -2,7 +2,7 @@
 
     PYTHON train_cells.py FRAMEWORK CELLS_JSON OUTPUT_JSON
 
-Each cell gives `algo` and `env`, and may give `seed`, `use_tf_functions`, `tf_agents_own` and `scale`.
+Each cell gives `algo` and `env`, and may give the other parameters of `train`.
 """
 
 import importlib
@@ -19,9 +19,9 @@ from rlscope.workloads.settings import resolve
 from rlscope.workloads.window import Window
 
 
-def train(module, algo, env, seed=1, use_tf_functions=True, tf_agents_own=False, scale="short"):
+def train(module, algo, env, seed=1, use_tf_functions=True, tf_agents_own=False, scale="short", passes=1):
     settings, _ = resolve(algo, env, scale, tf_agents_own=tf_agents_own)
-    prof = RecordingProfiler(max_passes=1)
+    prof = RecordingProfiler(max_passes=passes)
     run = Run(algo, env, seed, settings, use_tf_functions, prof)
     try:
         Window(run, module.Trainer(run), whole_training=False).measure()
@@ -32,7 +32,7 @@ def train(module, algo, env, seed=1, use_tf_functions=True, tf_agents_own=False,
             "reports": prof.reports,
             "returns": run.experience.returns,
         }
-    raise AssertionError("training ended before one pass was measured")
+    raise AssertionError("training ended before its passes were measured")
 
 
 def main(framework, cells, output):
