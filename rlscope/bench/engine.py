@@ -16,7 +16,7 @@ from rlscope.bench.executor import Attempt, Executor, LocalExecutor
 from rlscope.bench.jobs import Failure, Job, Options, Outcome, Verbosity
 from rlscope.bench.locks import Locks
 from rlscope.bench.progress import Forecast, format_duration, say
-from rlscope.bench.status import Status, command_line, ledger_of, settings_of, status_of
+from rlscope.bench.status import Status, ledger_of, settings_of, status_of
 from rlscope.bench.supervisor import Report
 from rlscope.errors import RLScopeError
 
@@ -34,7 +34,7 @@ def run_jobs(jobs: Sequence[Job], options: Options = _DEFAULTS, executor: Execut
     executor = executor or LocalExecutor(options)
     outcome = Outcome()
     pending = []
-    for job in _interleave(_distinct(with_gpu_setting(jobs, options))):
+    for job in _interleave(distinct_jobs(with_gpu_setting(jobs, options))):
         job = dataclasses.replace(job, replace=job.replace or options.replace)
         # An error here, an unreadable log say, becomes that job's failure when its turn comes.
         with contextlib.suppress(OSError):
@@ -46,7 +46,7 @@ def run_jobs(jobs: Sequence[Job], options: Options = _DEFAULTS, executor: Execut
         say(f"Jobs: {len(outcome.skipped)} already finished, {len(pending)} to run.")
     if options.dry_run:
         for job in pending:
-            print(command_line(job))
+            print(job.line)
     elif pending:
         _Scheduler(pending, outcome, options, executor).run()
     return outcome
@@ -59,14 +59,14 @@ def with_gpu_setting(jobs: Sequence[Job], options: Options) -> Sequence[Job]:
     return [dataclasses.replace(job, environment={slots.GPU_VARIABLE: "", **job.environment}) for job in jobs]
 
 
-def _distinct(jobs: Sequence[Job]) -> list[Job]:
+def distinct_jobs(jobs: Sequence[Job]) -> list[Job]:
     by_log: dict[Path, Job] = {}
     for job in jobs:
         first = by_log.setdefault(Path(os.path.realpath(job.logfile)), job)
         if settings_of(first) != settings_of(job):
             raise RLScopeError(
                 f"two different commands would write {job.logfile}; give each its own directory: "
-                f"`{command_line(first)}` and `{command_line(job)}`"
+                f"`{first.line}` and `{job.line}`"
             )
     return list(by_log.values())
 
@@ -187,7 +187,7 @@ class _Scheduler:
         where = f" on {place}" if self._executor.capacity > 1 else ""
         self._report(f"running {job.name}{why}{where}", with_eta=True)
         if self._options.verbosity is not Verbosity.progress:
-            say(f"$ {command_line(job)}")
+            say(f"$ {job.line}")
         if self._options.verbosity is Verbosity.output:
             task.echoed_log = job.logfile.open("rb")
             task.echoed_log.seek(0, os.SEEK_END)

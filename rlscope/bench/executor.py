@@ -9,7 +9,7 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from plumbum import local
 
@@ -48,7 +48,7 @@ class LocalAttempt:
         self._order = order
         self._place = place
         self._started = time.monotonic()
-        self._supervisor = local[sys.executable]["-E", "-S", "-m", "rlscope.bench.supervisor"].popen(
+        self._supervisor: Any = local[sys.executable]["-E", "-S", "-m", "rlscope.bench.supervisor"].popen(
             cwd=_PACKAGE_PARENT,
             stderr=None,
             bufsize=0,

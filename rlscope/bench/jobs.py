@@ -1,16 +1,17 @@
 """What the engine runs, how it is asked to, and what it answers."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
 from typing import Any
 
+from rlscope import results
 from rlscope.errors import RLScopeError
 
 LOG_NAME = "logfile.out"
 PROFILER = "rls-prof"
-PROFILER_OUTPUTS = ("run.json", "summary.json", "check.json", "breakdown.png", "trace")
 REPETITION_VARIABLE = "RLSCOPE_REPETITION"
 DEFAULT_IDLE_TIMEOUT_SEC = 600.0
 
@@ -44,6 +45,15 @@ class Job:
         repetition = {} if self.repetition is None else {REPETITION_VARIABLE: str(self.repetition)}
         return {**self.environment, **repetition}
 
+    @property
+    def line(self) -> str:
+        return shell_line(self.variables, self.command)
+
+
+def shell_line(variables: Mapping[str, str], command: Sequence[str]) -> str:
+    assignments = [f"{name}={shlex.quote(value)}" for name, value in variables.items()]
+    return " ".join([*assignments, shlex.join(command)])
+
 
 def profiled_job(
     name: str,
@@ -60,8 +70,8 @@ def profiled_job(
         (PROFILER, "--config", config, *command, "--rlscope-directory", str(directory)),
         directory,
         repetition,
-        outputs=PROFILER_OUTPUTS,
-        product="check.json" if config == "check" else "summary.json",
+        outputs=results.RUN_FILES,
+        product=results.CHECK if config == "check" else results.SUMMARY,
         **fields,
     )
 

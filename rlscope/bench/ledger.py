@@ -4,6 +4,7 @@ A rerun is a transaction. The finished result waits in a hidden directory, and c
 finishes too. Each step is a rename, ordered so that `settle` can complete it after a kill at any point.
 """
 
+import contextlib
 import itertools
 import os
 import re
@@ -16,6 +17,7 @@ from rlscope.errors import RLScopeError
 
 DONE = "IML BENCH DONE"
 FORMAT = 1
+FAILED_OUTPUTS = "failed_attempt"
 _HEADER = re.compile(rb"# rlscope job, format (\d+), settings (\w+)")
 _TRAILER = re.compile(rb"# finished in ([\d.]+) s\s+" + DONE.encode() + rb"\s*\Z")
 _TAIL_BYTES = 256
@@ -47,9 +49,7 @@ class Ledger:
                 log.seek(0)
                 return Record(None, None) if any(DONE.encode() in line for line in log) else None
             if int(header[1]) != FORMAT:
-                raise RLScopeError(
-                    f"{self.logfile} has format {int(header[1])}, and this RL-Scope reads {FORMAT}; upgrade it"
-                )
+                raise RLScopeError(f"{self.logfile} has format {int(header[1])}; upgrade RL-Scope to read it")
             # Only the end counts: a job that failed may well have printed the marker itself.
             log.seek(max(0, log.seek(0, os.SEEK_END) - _TAIL_BYTES))
             trailer = _TRAILER.search(log.read())
@@ -59,14 +59,19 @@ class Ledger:
         return not self._kept.exists()
 
     def holds_foreign_results(self) -> bool:
-        return not self.logfile.exists() and any(map(os.path.lexists, self.outputs))
+        """Outputs that neither a finished job nor a failed attempt of ours left here."""
+        if not any(map(os.path.lexists, self.outputs)) or self.record():
+            return False
+        with contextlib.suppress(FileNotFoundError), self.logfile.open("rb") as log:
+            return not _HEADER.match(log.readline(_TAIL_BYTES))
+        return True
 
     def begin(self, settings: str, description: str) -> None:
         """Clear the way for an attempt, and start its log. The caller holds `lock`."""
         if self.record() or self.holds_foreign_results():
             self._kept.mkdir()
             # The log moves last: while it is in `_kept`, whatever is in place belongs to the new attempt.
-            self.logfile.touch()
+            self.logfile.open("a").close()
             for path in filter(os.path.lexists, [*self.outputs, self.logfile]):
                 path.rename(self._kept / path.name)
         else:
@@ -78,6 +83,8 @@ class Ledger:
         trailer = f"# failed: {failure}" if failure else f"# finished in {seconds:.2f} s\n{DONE}"
         with self.logfile.open("a") as log:
             log.write(f"\n{trailer}\n")
+        if failure:
+            self._set_outputs_aside()
         return self.settle()
 
     def settle(self) -> Path:
@@ -94,14 +101,23 @@ class Ledger:
             for path in list(self._kept.iterdir()):
                 path.rename(self.logfile.parent / path.name)
             self._kept.rmdir()
-            if self.logfile.stat().st_size == 0:  # It only stood in for the log that foreign results lack.
+            # An empty log only stood in for the one that foreign results lack.
+            if self.logfile.exists() and not self.logfile.stat().st_size:
                 self.logfile.unlink()
         _remove(self._discarded)
         return latest
 
+    def _set_outputs_aside(self) -> None:
+        """A failed attempt's partial results help to find the cause, but no mean or figure may find them."""
+        if written := list(filter(os.path.lexists, self.outputs)):
+            partial = self.logfile.with_name(FAILED_OUTPUTS)
+            _remove(partial)
+            partial.mkdir()
+            for path in written:
+                path.rename(partial / path.name)
+
     def _clear_attempt(self) -> Path:
-        for path in self.outputs:
-            _remove(path)
+        self._set_outputs_aside()
         stem, suffix = self.logfile.stem, self.logfile.suffix
         names = (self.logfile.with_name(f"{stem}.failed_{number}{suffix}") for number in itertools.count(1))
         archive = next(path for path in names if not path.exists())

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import shlex
 from enum import Enum
 
 from rlscope.bench.jobs import Job
@@ -30,11 +29,6 @@ def workload_of(job: Job) -> tuple[str, ...]:
 def settings_of(job: Job) -> str:
     """A digest, because a command line or a variable may hold a secret."""
     return hashlib.sha256(json.dumps([workload_of(job), job.variables], sort_keys=True).encode()).hexdigest()
-
-
-def command_line(job: Job) -> str:
-    variables = [f"{name}={shlex.quote(value)}" for name, value in job.variables.items()]
-    return " ".join([*variables, shlex.join(job.command)])
 
 
 def status_of(job: Job) -> Status:

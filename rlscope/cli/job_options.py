@@ -1,7 +1,6 @@
 """The flags of every command that runs jobs."""
 
 import contextlib
-import pdb
 import traceback
 from collections.abc import Iterator
 from typing import Annotated
@@ -68,6 +67,8 @@ def debugging(debug: bool, post_mortem: bool) -> Iterator[None]:
         if debug or post_mortem:
             traceback.print_exc()
         if post_mortem:
+            import pdb
+
             pdb.post_mortem(error.__traceback__)
         if isinstance(error, OSError) and error.filename:
             raise RLScopeError(f"cannot use {error.filename}: {error.strerror}") from error

@@ -1,0 +1,83 @@
+"""A cell is one profiled command with its repetitions and its check. Here it becomes jobs."""
+
+import dataclasses
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from rlscope import results
+from rlscope.bench.jobs import Job, profiled_job
+from rlscope.errors import RLScopeError
+
+
+@dataclasses.dataclass(frozen=True)
+class Cell:
+    command: Sequence[str]
+    directory: Path
+    # None is a single run, straight in `directory`.
+    repetitions: int | None
+    calibrate: bool = False
+    config: str = "full"
+    environment: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    alone: bool = False
+    figure: bool = True
+    replace: bool = False
+    rebuild: bool = False
+    retry: int = 0
+
+    @property
+    def name(self) -> str:
+        return short_path(self.directory)
+
+    def run(self, number: int) -> Job:
+        if self.repetitions is None:
+            return self._job(self.name, self.directory, None, self.config)
+        directory = results.repetition_directory(self.directory, number)
+        return self._job(f"{self.name} repetition {number}", directory, number, self.config)
+
+    def runs(self) -> list[Job]:
+        return [self.run(number) for number in range(1, (self.repetitions or 1) + 1)]
+
+    def check(self) -> Job:
+        return self._job(f"{self.name} check", self.directory / results.CHECK_DIRECTORY, None, "check")
+
+    def jobs(self) -> list[Job]:
+        return [self.check(), *self.runs()] if self.calibrate else self.runs()
+
+    def _job(self, name: str, directory: Path, repetition: int | None, config: str) -> Job:
+        # The cell gets one figure, afterwards.
+        command = [*self.command, "--rlscope-skip-plot"]
+        requests = {"alone": self.alone, "replace": self.replace, "retry": self.retry}
+        return profiled_job(
+            name, command, directory, repetition, config, environment=self.environment, **requests
+        )
+
+
+def short_path(path: Path) -> str:
+    path, here = path.absolute(), Path.cwd()
+    return str(path.relative_to(here) if path.is_relative_to(here) else path)
+
+
+def distinct_cells(cells: Sequence[Cell]) -> list[Cell]:
+    """Merge the requests for each directory: a cell runs once, however many figures use it."""
+    by_directory: dict[str, Cell] = {}
+    for cell in cells:
+        key = os.path.realpath(cell.directory)
+        first = by_directory.get(key, cell)
+        if _identity(first) != _identity(cell):
+            raise RLScopeError(f"two different commands would write {cell.name}; give each its own directory")
+        by_directory[key] = dataclasses.replace(
+            first,
+            repetitions=max(first.repetitions or 0, cell.repetitions or 0) or None,
+            calibrate=first.calibrate or cell.calibrate,
+            alone=first.alone or cell.alone,
+            figure=first.figure or cell.figure,
+            replace=first.replace or cell.replace,
+            rebuild=first.rebuild or cell.rebuild,
+            retry=max(first.retry, cell.retry),
+        )
+    return list(by_directory.values())
+
+
+def _identity(cell: Cell) -> tuple[object, ...]:
+    return list(cell.command), dict(cell.environment), cell.config, cell.repetitions is None
