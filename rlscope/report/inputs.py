@@ -1,0 +1,158 @@
+"""From the directories that the user names to configurations. Reads nothing but summaries."""
+
+import json
+import math
+import os
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from rlscope.analysis.configurations import Configuration, Summary, in_figure_order, in_operation
+from rlscope.errors import RLScopeError
+from rlscope.results import read_summary
+
+_REPETITION = re.compile(r"config_\w+_repetition_(\d+)")
+_TEXT = (str,)
+_NUMBER = (int, float)
+_NULL = (type(None),)
+_SUMMARY_FIELDS = {
+    "complete": (bool,),
+    "instrumented": (bool,),
+    "wall_sec": _NUMBER,
+    "overhead_sec": _NUMBER,
+    "progress_fraction": _NUMBER + _NULL,
+    "env_steps": _NUMBER + _NULL,
+    "passes": _NUMBER + _NULL,
+    "metadata": (dict,),
+    "hardware": (dict, *_NULL),
+    "breakdown": (list,),
+}
+_ROW_FIELDS = {
+    **dict.fromkeys(("process", "role", "phase", "operation", "stage", "category"), _TEXT),
+    **dict.fromkeys(("seconds", "uncorrected_seconds", "calls"), _NUMBER),
+    "resource": _TEXT + _NULL,
+}
+
+
+def load_configurations(
+    directories: Sequence[Path],
+    warn: Callable[[str], None],
+    max_repetitions: int | None = None,
+    skip_errors: bool = False,
+) -> list[Configuration]:
+    """Runs whose paths differ only in a `config_*_repetition_NN` are repetitions of one configuration."""
+
+    def refuse(error: RLScopeError) -> None:
+        if not skip_errors:
+            raise error
+        warn(f"left out: {error}")
+
+    runs_of: dict[Path, dict[Path, Summary]] = {}
+    for directory in directories:
+        try:
+            # Symbolic links stay as they are: snippets match on the path as the user knows it.
+            for run in _runs_in(Path(os.path.abspath(directory))):
+                summary = _checked_summary(run)
+                runs_of.setdefault(_split(run)[0], {})[run] = summary
+        except RLScopeError as error:
+            refuse(error)
+    configurations = []
+    for directory, runs in runs_of.items():
+        try:
+            configurations.append(_configuration(directory, runs, warn, max_repetitions))
+        except RLScopeError as error:
+            refuse(error)
+    if not configurations:
+        raise RLScopeError("no run is left to draw")
+    return in_figure_order(configurations)
+
+
+def _runs_in(directory: Path) -> list[Path]:
+    if not directory.is_dir():
+        hint = "; name the directory that holds it" if directory.name == "summary.json" else ""
+        raise RLScopeError(f"{directory} is not a directory{hint}")
+    repetitions = [
+        path.parent
+        for path in directory.glob("config_*/summary.json")
+        if _REPETITION.fullmatch(path.parent.name)
+    ]
+    if not repetitions and not (directory / "summary.json").is_file():
+        raise RLScopeError(
+            f"{directory} holds no summary.json; profile into it with rls-prof, "
+            "or rebuild from its traces with rls-run --rlscope-directory"
+        )
+    # Beside repetitions, the summary at the top is only their mean.
+    return sorted(repetitions) or [directory]
+
+
+def _split(run: Path) -> tuple[Path, int]:
+    """A run's configuration, and its number there."""
+    for index, part in reversed(list(enumerate(run.parts))):
+        if match := _REPETITION.fullmatch(part):
+            return Path(*run.parts[:index], *run.parts[index + 1 :]), int(match[1])
+    return run, 1
+
+
+def _checked_summary(run: Path) -> Summary:
+    summary = read_summary(run)
+    _check_fields(run, summary, _SUMMARY_FIELDS, "")
+    for index, row in enumerate(summary["breakdown"]):
+        _check_fields(run, row if isinstance(row, dict) else {}, _ROW_FIELDS, f"breakdown[{index}].")
+    return summary
+
+
+def _check_fields(run: Path, record: dict[str, Any], fields: dict[str, Any], prefix: str) -> None:
+    for name, types in fields.items():
+        value = record.setdefault(name, None)
+        if not isinstance(value, types) or (isinstance(value, float) and not math.isfinite(value)):
+            found = "is missing" if value is None else f"cannot be {json.dumps(value)[:40]}"
+            raise RLScopeError(
+                f"{run / 'summary.json'}: {prefix}{name} {found}; rebuild it with rls-run --rlscope-directory"
+            )
+
+
+def _configuration(
+    directory: Path, runs: dict[Path, Summary], warn: Callable[[str], None], limit: int | None
+) -> Configuration:
+    def numbered(instrumented: bool) -> dict[int, Summary]:
+        kind = {run: summary for run, summary in runs.items() if summary["instrumented"] == instrumented}
+        paths: dict[int, Path] = {}
+        for run in _usable(kind, warn):
+            other = paths.setdefault(_split(run)[1], run)
+            if other != run:
+                raise RLScopeError(f"{other} and {run} are the same repetition; name only one kind of run")
+        return {number: runs[paths[number]] for number in sorted(paths)[:limit]}
+
+    configuration = Configuration(directory, numbered(True), numbered(False))
+    if not configuration.traced:
+        raise RLScopeError(f"{directory} holds no traced run; an uninstrumented run has no breakdown")
+    for key in ("algo", "env", "framework_label"):
+        values = sorted({str(summary["metadata"].get(key)) for summary in configuration.traced.values()})
+        if len(values) > 1:
+            raise RLScopeError(f"the repetitions of {directory} differ in {key}: {', '.join(values)}")
+    return configuration
+
+
+def _usable(runs: dict[Path, Summary], warn: Callable[[str], None]) -> list[Path]:
+    """A run that was cut short would skew the mean, so it counts only where there is nothing better."""
+    flaws = {run: _flaw(summary) for run, summary in runs.items()}
+    drawable = [run for run in runs if not flaws[run]]
+    if runs and not drawable:
+        run = next(iter(runs))
+        raise RLScopeError(f"{run} {flaws[run]}")
+    usable = [run for run in drawable if runs[run]["complete"]] or drawable
+    for run, summary in runs.items():
+        if run not in usable:
+            warn(f"left out: {run} {flaws[run] or 'is incomplete'}")
+        elif not summary["complete"]:
+            warn(f"{run} is incomplete; drawing what it recorded")
+    return usable
+
+
+def _flaw(summary: Summary) -> str:
+    if (summary["progress_fraction"] or 0) <= 0:
+        return "reported no progress in its window, so its training time cannot be extrapolated"
+    if summary["instrumented"] and not any(map(in_operation, summary["breakdown"])):
+        return "has no time inside an operation; mark the training loop with rlscope.prof.operation"
+    return ""

@@ -1,0 +1,17 @@
+"""Everything that `rls-plot`'s flags can ask of the figures. Imports nothing heavy."""
+
+from dataclasses import dataclass
+
+from rlscope.report.chart import Look
+
+
+@dataclass(frozen=True)
+class PlotRequest:
+    xtick_expression: str | None = None
+    breakdown_look: Look = Look()
+    breakdown_remap: str | None = None
+    order_by: str | None = None
+    transition_look: Look = Look()
+    transition_remap: str | None = None
+    included_transitions: tuple[str, ...] = ()
+    op_mapping: str | None = None

@@ -1,0 +1,64 @@
+"""Result directories in, figure files out. Pandas and matplotlib load only if something must be drawn."""
+
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from rlscope.analysis.configurations import Configuration
+from rlscope.report.inputs import load_configurations
+from rlscope.report.plot_request import PlotRequest
+from rlscope.report.stamp import Stamp, fingerprint
+
+_TRANSITION_FILE = re.compile(
+    r"CategoryTransitionPlot\.(combined|category_(framework_api_c|simulator_c|cuda_api_cpu|wait|python|gpu))"
+    r"\.(pdf|png|csv)"
+)
+
+
+def warn(message: str) -> None:
+    print(f"rls-plot: warning: {message}", file=sys.stderr)
+
+
+def draw_plots(
+    configurations: Sequence[Configuration], output_directory: Path, request: PlotRequest, force: bool = False
+) -> list[Path]:
+    """Write every figure, and return the files: none if they were current already."""
+    stamp = Stamp(output_directory / ".rls-plot.json", fingerprint([], (configurations, request)))
+    if not force and (warnings := stamp.warnings_if_current()) is not None:
+        for warning in warnings:
+            warn(warning)
+        return []
+    from rlscope.report.plot_files import plan_plots, render
+
+    warnings = []
+    # Nothing is written until everything is drawn, so a failure leaves the earlier figures whole.
+    files = render(plan_plots(configurations, request, warnings.append), warnings.append)
+    stamp.write(files, warnings)
+    for warning in warnings:
+        warn(warning)
+    written = [output_directory / name for name in files]
+    _remove_stale_layers(written)
+    return written
+
+
+def draw_overhead_correction(directories: Sequence[Path], output_directory: Path, group: str) -> Path:
+    """Write `corrected_training_time.overhead_correction.GROUP.{pdf,png,csv}`, and return the PDF.
+
+    Each directory is one configuration: a run, or repetitions of it, traced and perhaps uninstrumented.
+    """
+    from rlscope.report.plot_files import plan_overhead_plot, render
+
+    configurations = load_configurations(directories, warn)
+    plot = plan_overhead_plot(configurations, group)
+    stamp = Stamp(output_directory / f".{plot.stems[0]}.json", fingerprint([], configurations))
+    stamp.write(render([plot], warn))
+    return output_directory / f"{plot.stems[0]}.pdf"
+
+
+def _remove_stale_layers(current: Sequence[Path]) -> None:
+    """An earlier call's figure for a layer that no longer occurs would pass for part of this one."""
+    for folder in {path.parent for path in current}:
+        for path in folder.glob("CategoryTransitionPlot.*"):
+            if path not in current and _TRANSITION_FILE.fullmatch(path.name):
+                path.unlink()
