@@ -144,7 +144,8 @@ def _rebuild_run(directory: Path, check: dict[str, Any] | None) -> dict[str, Any
 
     traces, missing = read_traces(directory)
     run = _read_versioned(directory / RUN, ("hardware",)) if (directory / RUN).exists() else {}
-    summary = summarize(traces, check, missing) | {"hardware": run.get("hardware")}
+    summary = summarize(traces, check, missing)
+    summary["hardware"] = run.get("hardware")
     if run.get("check"):
         write_json(directory / CHECK, evaluate(find_main(traces)))
         summary["complete"] = False

@@ -21,7 +21,8 @@ _TEX_TASK = "TexMetricsTask"
 # A run carries its own costs, and one process is quick enough.
 _ACCEPTED_VALUES = (
     "--cupti-overhead-json --LD-PRELOAD-overhead-json --python-annotation-json "
-    "--python-clib-interception-tensorflow-json --python-clib-interception-simulator-json --workers --verbosity"
+    "--python-clib-interception-tensorflow-json --python-clib-interception-simulator-json "
+    "--workers --verbosity"
 ).split()
 _ACCEPTED_SWITCHES = ("--debug", "--pdb", "--debug-single-thread", "--debug-memoize", "--replace")
 

@@ -83,7 +83,7 @@ def operation(name: Any, stage: str | None = None) -> Any:
     `stage` places a name that is not a well-known one, which would otherwise count as Other.
     """
     if callable(name):
-        return operation(name.__name__, stage)(name)  # type: ignore[call-overload]
+        return operation(name.__name__, stage)(name)
     if stage is not None:
         _assign_stage(name, stage)
     return Operation(number_of(name), False)

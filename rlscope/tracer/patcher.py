@@ -18,7 +18,8 @@ for _layer in Layer:
 
 def family(owner: type) -> Iterator[type]:
     yield owner
-    for subclass in type.__subclasses__(owner):
+    subclasses: list[type] = type.__subclasses__(owner)
+    for subclass in subclasses:
         yield from family(subclass)
 
 
