@@ -76,7 +76,8 @@ def _build(cell: Cell, options: Options, executor: LocalExecutor) -> None:
         return
     jobs = with_gpu_setting(cell.jobs(), options)
     # We must neither read a run that another driver is replacing, nor disturb one that it is timing.
-    with _holding({ledger_of(job).lock for job in jobs} | executor.whole_machine.locks):
+    job_locks = {ledger_of(job).lock for job in [*jobs, *_unrequested_jobs(cell)]}
+    with _holding(job_locks | executor.whole_machine.locks):
         if not cell.rebuild and _is_built(cell):
             return
         if not any(map(is_finished, with_gpu_setting(cell.runs(), options))):

@@ -48,7 +48,8 @@ class LocalAttempt:
         self._order = order
         self._place = place
         self._started = time.monotonic()
-        self._supervisor: Any = local[sys.executable]["-E", "-S", "-m", "rlscope.bench.supervisor"].popen(
+        supervisor: Any = local[sys.executable]["-E", "-S", "-m", "rlscope.bench.supervisor"]
+        self._supervisor = supervisor.popen(
             cwd=_PACKAGE_PARENT,
             stderr=None,
             bufsize=0,

@@ -1,6 +1,5 @@
 """What the engine runs, how it is asked to, and what it answers."""
 
-import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rlscope import results
+from rlscope.bench.queue_file import shell_line
 from rlscope.errors import RLScopeError
 
 LOG_NAME = "logfile.out"
@@ -48,11 +48,6 @@ class Job:
     @property
     def line(self) -> str:
         return shell_line(self.variables, self.command)
-
-
-def shell_line(variables: Mapping[str, str], command: Sequence[str]) -> str:
-    assignments = [f"{name}={shlex.quote(value)}" for name, value in variables.items()]
-    return " ".join([*assignments, shlex.join(command)])
 
 
 def profiled_job(

@@ -8,11 +8,11 @@ beyond words is an error, never an argument.
 import fcntl
 import os
 import re
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from rlscope.bench.jobs import shell_line
 from rlscope.errors import RLScopeError
 
 _NAME = r"[A-Za-z_][A-Za-z0-9_]*"
@@ -47,6 +47,11 @@ def entry_of(words: Sequence[str], origin: str) -> Entry:
         environment[assignment[1]] = assignment[2]
         del command[0]
     return Entry(origin, environment, command)
+
+
+def shell_line(variables: Mapping[str, str], command: Sequence[str]) -> str:
+    assignments = [f"{name}={shlex.quote(value)}" for name, value in variables.items()]
+    return " ".join([*assignments, shlex.join(command)])
 
 
 def append(path: Path, entry: Entry) -> None:

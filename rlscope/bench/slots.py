@@ -61,14 +61,20 @@ def visible_gpus() -> list[str]:
     return listing.split() if status == 0 else []
 
 
+def check_gpu_request(request: str) -> None:
+    if request not in ("all", "none") and not all(
+        map(_GPU_ID.fullmatch, request.replace(" ", "").split(","))
+    ):
+        raise RLScopeError(f"--gpus takes all, none or a list such as 0,1, not {request!r}")
+
+
 def choose_gpus(request: str) -> list[str]:
+    check_gpu_request(request)
     if request == "all":
         return visible_gpus()
     if request == "none":
         return []
     gpus = list(dict.fromkeys(request.replace(" ", "").split(",")))
-    if not all(map(_GPU_ID.fullmatch, gpus)):
-        raise RLScopeError(f"--gpus takes all, none or a list such as 0,1, not {request!r}")
     if unseen := [gpu for gpu in gpus if gpu.isdigit() and gpu not in visible_gpus()]:
         print(f"Warning: GPU {','.join(unseen)} is not visible here; jobs may use the CPU.", file=sys.stderr)
     return gpus

@@ -53,7 +53,7 @@ app = new_app()
 @app.command(context_settings=WRAPS_A_COMMAND, epilog=_EPILOG)
 def calibrate(
     context: typer.Context,
-    command: Annotated[list[str] | None, typer.Argument(metavar="COMMAND...", show_default=False)] = None,
+    command: Annotated[list[str] | None, typer.Argument(metavar="COMMAND", show_default=False)] = None,
     check: Annotated[
         bool,
         typer.Option("--calibrate/--no-calibrate", help="Also check the overhead on the workload itself."),

@@ -10,6 +10,7 @@ from rlscope.bench.cells import Cell, distinct_cells, short_path
 from rlscope.bench.engine import distinct_jobs
 from rlscope.bench.jobs import Job, Options
 from rlscope.bench.queue_file import Entry
+from rlscope.bench.slots import check_gpu_request
 from rlscope.cli import calibrate
 from rlscope.errors import RLScopeError
 
@@ -34,6 +35,7 @@ def plan(entries: Sequence[Entry], options: Options, log_root: Path) -> dict[Opt
                 batches.setdefault(options, Batch()).jobs.append(_job(entry, log_root))
                 continue
             request = calibrate.parse([*defaults, *entry.command[1:]])
+            check_gpu_request(request.options.gpus)
         except RLScopeError as error:
             raise RLScopeError(f"{entry.origin}: {error}") from None
         cell = dataclasses.replace(request.cell, environment=entry.environment)
