@@ -57,7 +57,7 @@ def shell_line(variables: Mapping[str, str], command: Sequence[str]) -> str:
 def append(path: Path, entry: Entry) -> None:
     """Add a line, unless the file has it: running a driver script twice queues nothing twice."""
     line = shell_line(entry.environment, entry.command)
-    if re.search("[\r\ud800-\udfff]", line):
+    if re.search("[\r\ud800-\udfff]", os.fsencode(line).decode(errors="surrogateescape")):
         raise RLScopeError(
             "a queue is UTF-8 text, and cannot hold this command's carriage return or raw bytes"
         )
@@ -68,7 +68,7 @@ def append(path: Path, entry: Entry) -> None:
         text = _decode(file.read(), path)
         if f"\n{line}\n" not in f"\n{text}\n":
             start = "\n" if text and not text.endswith("\n") else ""
-            file.write(f"{start}{line}\n".encode())
+            file.write(os.fsencode(f"{start}{line}\n"))
 
 
 def read(path: Path) -> list[Entry]:
@@ -83,10 +83,12 @@ def _decode(content: bytes, path: Path) -> str:
     if b"\0" in content:
         raise RLScopeError(f"{path} is not UTF-8 text (UTF-16, perhaps); save it as UTF-8")
     try:
-        return re.sub(r"\r\n?", "\n", content.decode("utf-8-sig"))
+        text = re.sub(r"\r\n?", "\n", content.decode("utf-8-sig"))
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise RLScopeError(f"{path}, line {line}: this is not UTF-8 text; save the file as UTF-8") from None
+    # As the locale would read it, so that the job gets these very bytes in any locale.
+    return os.fsdecode(text.encode())
 
 
 class _Reader:
