@@ -61,7 +61,7 @@ class Snippets:
 def breakdown_frame(
     configurations: Sequence[Configuration], snippets: Snippets, corrected: bool = True
 ) -> pd.DataFrame:
-    """The main process's time per operation, layer and resource, in the window and over the whole training."""
+    """The main process's time per operation, layer and resource, in the window and extrapolated."""
     untraced = {str(each.directory): _uninstrumented_training_time(each) for each in configurations}
     records = []
     for run, summary, row in _operation_rows(configurations, raw_names=snippets.remap is not None):
@@ -124,7 +124,7 @@ def transition_frame(
 def overhead_frame(
     configurations: Sequence[Configuration], labels: Mapping[str, str] | None = None
 ) -> pd.DataFrame:
-    """Each repetition's whole window: `uncorrected`, `corrected` and, from runs of their own, `uninstrumented`.
+    """Each repetition's whole window: `uncorrected`, `corrected`, and `uninstrumented` from other runs.
 
     `labels`, by directory, replaces the default labels and selects the configurations.
     """

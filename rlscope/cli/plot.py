@@ -150,7 +150,8 @@ def plot(
         if gpu_hw or plots is Plots.GPU_HW:
             warn("no GPU hardware figure: the runs hold no hardware counters")
         if plots is not Plots.GPU_HW:
-            _report(draw_plots(configurations, output, request, re_plot), output, verbosity)
+            written = draw_plots(configurations, output, request, re_plot, parallel=not single_thread)
+            _report(written, output, verbosity)
     except RLScopeError as error:
         _investigate(error.__cause__ or error, debug, use_pdb)
         raise

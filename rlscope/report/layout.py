@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 from matplotlib.figure import Figure
 
@@ -9,7 +10,9 @@ from rlscope.report.chart import Chart, Group, Look, Segment
 from rlscope.report.page import MARGIN, POINTS_PER_INCH, Page, text_height, text_width, wrapped
 from rlscope.report.panel import Panel, fills
 from rlscope.report.style import COLUMN_WIDTH_INCHES, FONT_POINTS, MUTED_INK, SMALL_FONT_POINTS
+from rlscope.stages import BACKPROPAGATION
 
+SEPARATOR = " · "
 _SMALL = SMALL_FONT_POINTS
 _GAP = 3.0
 _BAR_PITCH = 9.0
@@ -21,7 +24,7 @@ _BAR_NAME_WIDTH = 64.0
 _ROTATED_LABEL_WIDTH = 130.0
 _MIN_WIDTH = 190.0
 _MIN_GROUP_WIDTH = 52.0
-_MIN_PANEL_HEIGHT = 70.0
+_MIN_PANEL_HEIGHT = 60.0
 _PANEL_HEIGHT = 110.0
 _TOTAL_PANEL_HEIGHT = 46.0
 
@@ -74,10 +77,20 @@ def _heading(group: Group, separator: str) -> str:
     return separator.join(filter(None, (group.label, group.section)))
 
 
+def _bar_names(chart: Chart) -> dict[str, str]:
+    return {
+        bar.name: wrapped(bar.name, _BAR_NAME_WIDTH, _SMALL) for each in chart.groups for bar in each.bars
+    }
+
+
+def _total_title(chart: Chart, look: Look) -> str:
+    return chart.total_title.replace(")", ", log)") if look.log_totals else chart.total_title
+
+
 def _lying(chart: Chart, look: Look) -> Page:
     page = _headed_page(chart, look, max((look.width or COLUMN_WIDTH_INCHES) * POINTS_PER_INCH, _MIN_WIDTH))
     page.paragraph(look.x_title or "", color=MUTED_INK)
-    names = {bar.name: wrapped(bar.name, _BAR_NAME_WIDTH, _SMALL) for g in chart.groups for bar in g.bars}
+    names = _bar_names(chart)
     left = MARGIN + max((text_width(name, _SMALL) for name in names.values()), default=0) + 2 * _GAP
     right = page.width - MARGIN - _TICK_LABEL_WIDTH / 4
     total_width = max(0.27 * (right - left), 44) if chart.total_title else 0
@@ -86,7 +99,7 @@ def _lying(chart: Chart, look: Look) -> Page:
     top = page.cursor
     bars, totals = [], []
     for index, group in enumerate(chart.groups):
-        heading = wrapped(_heading(group, " · ").replace("\n", " "), page.width - 2 * MARGIN)
+        heading = wrapped(_heading(group, SEPARATOR).replace("\n", " "), page.width - 2 * MARGIN)
         height = text_height(heading) + _GAP
         # This band keeps the axis and the grid out of the heading.
         page.box(0, page.cursor - 0.5, page.width, height + 0.5, facecolor="white", linewidth=0)
@@ -112,7 +125,7 @@ def _lying(chart: Chart, look: Look) -> Page:
     height = page.cursor - top
     panels = [(left, width, bars, chart.value_title, False)]
     if totals:
-        panels.append((right - total_width, total_width, totals, chart.total_title, look.log_totals))
+        panels.append((right - total_width, total_width, totals, _total_title(chart, look), look.log_totals))
     titles = []
     for x, across, placed, title, log in panels:
         axes = page.panel(x, top, across, height)
@@ -131,31 +144,31 @@ class _Headings:
         self.rotation = 90 - (90 - rotation) % 180
         sin, cos = abs(math.sin(math.radians(rotation))), abs(math.cos(math.radians(rotation)))
         # Nearly level labels cannot slide past each other, so each must fit under its own group.
-        self.slanted = 0.2 < sin < 0.99
         limit = _ROTATED_LABEL_WIDTH if sin > 0.2 else pitch - 2 * _GAP
         self.texts = [wrapped(_heading(group, "\n"), limit) for group in groups]
         width, height = max(map(text_width, self.texts)), max(map(text_height, self.texts))
         self.height = width * sin + height * cos
+        self.slanted = 0.2 < sin < 0.99 and width * cos + height * sin + _GAP > pitch
         self.pitch = max(pitch, (height / sin if self.slanted else width * cos + height * sin) + _GAP)
         reach = max(width * cos - self.pitch / 2, 0) if self.slanted else 0
         self.overhang = (reach, 0) if self.rotation > 0 else (0, reach)
 
     def draw(self, page: Page, x: float, index: int) -> None:
         anchor = {"ha": "right" if self.rotation > 0 else "left", "rotation_mode": "anchor"}
-        style = anchor if self.slanted else {"ha": "center"}
+        style: dict[str, Any] = anchor if self.slanted else {"ha": "center"}
         page.text(x, page.cursor, self.texts[index], rotation=self.rotation, gid="configuration", **style)
 
 
 def _upright(chart: Chart, look: Look) -> Page:
     count = len(chart.groups)
-    names = {bar.name: wrapped(bar.name, _BAR_NAME_WIDTH, _SMALL) for g in chart.groups for bar in g.bars}
+    names = _bar_names(chart) | {BACKPROPAGATION: "Backprop."}
     slots = max(len(group.bars) for group in chart.groups) + 0.6
     least_bar_pitch = max([_BAR_PITCH, *(text_height(name, _SMALL) for name in names.values())])
     least_pitch = max(slots * least_bar_pitch, _MIN_GROUP_WIDTH if abs(look.rotation or 0) < 12 else 0)
 
     axis_titles = [
         wrapped(chart.value_title, _MIN_PANEL_HEIGHT),
-        wrapped(chart.total_title, _TOTAL_PANEL_HEIGHT),
+        wrapped(_total_title(chart, look), _TOTAL_PANEL_HEIGHT),
     ]
     left = MARGIN + max(map(text_height, axis_titles)) + _TICK_LABEL_WIDTH
     wanted = max((look.width or COLUMN_WIDTH_INCHES) * POINTS_PER_INCH, _MIN_WIDTH)

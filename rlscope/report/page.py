@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.patches import Rectangle
 from matplotlib.textpath import text_to_path
-from matplotlib.transforms import Affine2D, ScaledTranslation
+from matplotlib.transforms import Affine2D, BboxTransformTo, ScaledTranslation
 
 from rlscope.report.style import FONT_POINTS
 
@@ -40,6 +40,7 @@ def wrapped(text: str, width: float, size: float = FONT_POINTS) -> str:
     lines = []
     for paragraph in text.splitlines():
         line = ""
+        paragraph = "".join(character if character.isprintable() else " " for character in paragraph)
         for word in re.findall(r"[^\s/_]*[/_]+|\S+ ?| ", " ".join(paragraph.split())):
             for piece in [word] if text_width(word.strip(), size) <= width else word:
                 if line and text_width((line + piece).strip(), size) > width:
@@ -61,11 +62,12 @@ class Page:
         self._points = (
             Affine2D().scale(1 / POINTS_PER_INCH, -1 / POINTS_PER_INCH)
             + self._figure.dpi_scale_trans
-            + ScaledTranslation(0, 1, self._figure.transFigure)
+            + ScaledTranslation(0, 1, BboxTransformTo(self._figure.bbox))
         )
 
     def text(self, x: float, y: float, text: str, size: float = FONT_POINTS, **style: Any) -> None:
-        self._figure.text(x, y, text, size=size, transform=self._points, **{"va": "top"} | style)
+        style.setdefault("va", "top")
+        self._figure.text(x, y, text, size=size, transform=self._points, **style)
 
     def paragraph(self, text: str, size: float = FONT_POINTS, **style: Any) -> None:
         if text:

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
@@ -28,9 +29,9 @@ def short_number(value: float) -> str:
     return f"{rounded + 0:g}"
 
 
-def fills(segment: Segment) -> list[dict[str, object]]:
+def fills(segment: Segment) -> list[dict[str, Any]]:
     """The styles that paint a segment, one over the other. A hatch needs a colour that shows on the fill."""
-    layers: list[dict[str, object]] = [{"facecolor": segment.colour, **OUTLINE}]
+    layers: list[dict[str, Any]] = [{"facecolor": segment.colour, **OUTLINE}]
     if segment.hatch:
         is_dark = sum(to_rgb(segment.colour)) < 1.5
         ink = "white" if is_dark else INK
@@ -66,8 +67,8 @@ class Panel:
                 if value and (end > 0 or not log):
                     corners = ((near, start or floor), (near, end), (far, end), (far, start or floor))
                     boxes[segment].append([self._point(*corner) for corner in corners])
-            if self._error_bars and bar.error is not None:
-                low, high = bar.value - bar.error, bar.value + bar.error
+            if error := self._error(bar):
+                low, high = bar.value - error, bar.value + error
                 low, high = (max(low, floor), max(high, floor)) if log else (low, high)
                 whiskers.append([self._point(position, low), self._point(position, high)])
                 whiskers += [
@@ -126,11 +127,12 @@ class Panel:
             (reach - low) / max(1 - room / self._across, 0.1)
             for reach, room in zip(reaches, rooms, strict=True)
         )
-        high = low + (span or 1)
+        # A whole decade gives a logarithmic axis two ticks.
+        high = low + (max(span, 1) if log else span or 1)
         spacing = 2 * text_height("", SMALL_FONT_POINTS) if self._upright else _TICK_SPACING
         count = max(int(self._across / spacing), 1)
         if log:
-            stride = math.ceil((high - low) / max(count, 2))
+            stride = max(math.floor((high - low) / count), 1)
             ticks = [10.0**power for power in range(int(low), math.floor(high) + 1, stride)]
             low, high = 10**low, 10**high
             (axes.set_yscale if self._upright else axes.set_xscale)("log")

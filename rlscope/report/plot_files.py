@@ -1,7 +1,11 @@
 """The name and content of every file that `rls-plot` writes."""
 
 import io
+import multiprocessing
+import os
 import re
+import signal
+import sys
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,7 +15,8 @@ from rlscope.analysis.frames import Snippets, breakdown_frame, overhead_frame, t
 from rlscope.analysis.snippets import Snippet
 from rlscope.report.chart import Chart, Look
 from rlscope.report.charts import Charts
-from rlscope.report.layout import draw_chart
+from rlscope.report.font import font_for
+from rlscope.report.layout import SEPARATOR, draw_chart
 from rlscope.report.plot_request import PlotRequest
 from rlscope.report.spreadsheet import csv_bytes
 from rlscope.report.style import figure_style
@@ -20,6 +25,7 @@ UNCORRECTED = "corrected_no/"
 _BREAKDOWN = "OverlapStackedBarPlot.overlap_type_CategoryOverlap"
 _TRANSITIONS = "CategoryTransitionPlot"
 _OVERHEAD = "corrected_training_time.overhead_correction"
+_MAX_WORKERS = 6
 
 
 @dataclass(frozen=True)
@@ -80,37 +86,44 @@ def plan_overhead_plot(configurations: Sequence[Configuration], group: str) -> P
     return Plot([stem], Charts(configurations).overhead(frame), Look(), csv_bytes(frame))
 
 
-def render(plots: Sequence[Plot], warn: Callable[[str], None]) -> dict[str, bytes]:
+def render(plots: Sequence[Plot], warn: Callable[[str], None], parallel: bool = False) -> dict[str, bytes]:
     """Each file's content, under its path relative to the output directory."""
-    files = {}
-    problems: dict[str, None] = {}
-    with figure_style(), warnings.catch_warnings(record=True) as caught:
-        for plot in plots:
-            figure = draw_chart(plot.chart, plot.look)
-            pdf, png = io.BytesIO(), io.BytesIO()
-            # Without a date, the same data always gives the same bytes.
-            figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-            figure.savefig(png, format="png")
-            for stem in plot.stems:
-                files |= {
-                    f"{stem}.pdf": pdf.getvalue(),
-                    f"{stem}.png": png.getvalue(),
-                    f"{stem}.csv": plot.csv,
-                }
-            asked = (plot.look.width, plot.look.height)
-            if any(
-                wish and size > wish + 0.01
-                for wish, size in zip(asked, figure.get_size_inches(), strict=True)
-            ):
-                problems["a figure is larger than asked for, because its labels need the room"] = None
-    for warning in caught:
-        lacks_glyph = "missing from" in str(warning.message)
-        problems["the font lacks some characters of the labels" if lacks_glyph else str(warning.message)] = (
-            None
-        )
-    for problem in problems:
+    with figure_style(), font_for(SEPARATOR + repr([(plot.chart, plot.look) for plot in plots])):
+        # Only a forked worker starts with matplotlib and the font loaded, and only Linux forks safely.
+        cores = len(os.sched_getaffinity(0)) if parallel and sys.platform == "linux" else 1
+        if cores > 1:
+            ignore_interrupts = (signal.SIGINT, signal.SIG_IGN)
+            context = multiprocessing.get_context("fork")
+            with context.Pool(min(cores, _MAX_WORKERS), signal.signal, ignore_interrupts) as pool:
+                drawings = pool.map(_draw, plots, chunksize=1)
+        else:
+            drawings = [_draw(plot) for plot in plots]
+    for problem in dict.fromkeys(problem for _, problems in drawings for problem in problems):
         warn(problem)
-    return files
+    return {
+        f"{stem}.{suffix}": content
+        for plot, (formats, _) in zip(plots, drawings, strict=True)
+        for stem in plot.stems
+        for suffix, content in formats.items()
+    }
+
+
+def _draw(plot: Plot) -> tuple[dict[str, bytes], list[str]]:
+    """The content by file suffix, and what the user should be warned of."""
+    pdf, png = io.BytesIO(), io.BytesIO()
+    with warnings.catch_warnings(record=True) as caught:
+        figure = draw_chart(plot.chart, plot.look)
+        # Without a date, the same data always gives the same bytes.
+        figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+        figure.savefig(png, format="png")
+    problems = [
+        "the font lacks some characters of the labels" if "missing from" in message else message
+        for message in (str(warning.message) for warning in caught)
+    ]
+    sizes = zip((plot.look.width, plot.look.height), figure.get_size_inches(), strict=True)
+    if any(asked and size > asked + 0.01 for asked, size in sizes):
+        problems.append("a figure is larger than asked for, because its labels need the room")
+    return {"pdf": pdf.getvalue(), "png": png.getvalue(), "csv": plot.csv}, problems
 
 
 def _snippet(flag: str, source: str | None) -> Snippet | None:

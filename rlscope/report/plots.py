@@ -21,7 +21,11 @@ def warn(message: str) -> None:
 
 
 def draw_plots(
-    configurations: Sequence[Configuration], output_directory: Path, request: PlotRequest, force: bool = False
+    configurations: Sequence[Configuration],
+    output_directory: Path,
+    request: PlotRequest,
+    force: bool = False,
+    parallel: bool = False,
 ) -> list[Path]:
     """Write every figure, and return the files: none if they were current already."""
     stamp = Stamp(output_directory / ".rls-plot.json", fingerprint([], (configurations, request)))
@@ -33,7 +37,7 @@ def draw_plots(
 
     warnings = []
     # Nothing is written until everything is drawn, so a failure leaves the earlier figures whole.
-    files = render(plan_plots(configurations, request, warnings.append), warnings.append)
+    files = render(plan_plots(configurations, request, warnings.append), warnings.append, parallel)
     stamp.write(files, warnings)
     for warning in warnings:
         warn(warning)
