@@ -1,0 +1,247 @@
+"""Reads the GPU traces of a run, whole or cut short. All times are CLOCK_MONOTONIC nanoseconds."""
+
+import re
+import struct
+from collections import defaultdict
+from dataclasses import dataclass, field
+from enum import IntEnum
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rlscope.errors import RLScopeError
+from rlscope.trace import gpu_layout as layout
+from rlscope.trace.gpu_layout import Record, Recorded
+from rlscope.trace.gpu_problems import describe
+from rlscope.trace.reader import DamagedTrace
+
+FOREVER_NS = 2**63 - 1
+_RECORD_HEAD = struct.Struct("<II")
+# A launch that fails, or is captured into a graph, leaves no activity either.
+_TOLERATED_LAUNCHES = 64
+
+
+class CallKind(IntEnum):
+    OTHER = 0
+    LAUNCH = 1
+    """Queues a kernel, a graph, a copy or a set."""
+    SYNC = 2
+    """Waits for the GPU."""
+
+
+class ActivityKind(IntEnum):
+    KERNEL = 0
+    COPY = 1
+    SET = 2
+
+
+_INTERVAL = [("start_ns", "<i8"), ("end_ns", "<i8"), ("correlation", "<u4"), ("name", "<u4")]
+CALL = np.dtype([*_INTERVAL, ("thread", "<u4"), ("kind", "u1")])
+ACTIVITY = np.dtype([*_INTERVAL, ("device", "<u4"), ("stream", "<u4"), ("graph", "<u4"), ("kind", "u1")])
+
+_SYNC = re.compile(r"cu(da)?(\w*Synchronize|Memcpy(?!\w*Async))")
+_LAUNCH = re.compile(r"cu(da)?(Launch(?!HostFunc)|GraphLaunch|Memcpy|Memset)")
+
+
+def call_kind(name: str) -> CallKind:
+    """A copy without Async in its name blocks, so it counts as a wait."""
+    return CallKind.SYNC if _SYNC.match(name) else CallKind.LAUNCH if _LAUNCH.match(name) else CallKind.OTHER
+
+
+class ApiTotal(NamedTuple):
+    """Calls of a millisecond or more (waits, module loading) are counted apart, as slow ones."""
+
+    calls: int
+    ns: int
+    slow_calls: int
+    slow_ns: int
+
+
+@dataclass
+class GpuTrace:
+    """One process's use of CUDA."""
+
+    pid: int
+    calls: np.ndarray = field(default_factory=lambda: np.empty(0, CALL))
+    """By start. Outermost calls only, so those of one thread never overlap. The main thread's id is `pid`."""
+    activities: np.ndarray = field(default_factory=lambda: np.empty(0, ACTIVITY))
+    """By start. `correlation` is that of the call that queued it; `graph` is 0 outside a CUDA graph."""
+    api_names: dict[int, str] = field(default_factory=dict)
+    activity_names: dict[int, str] = field(default_factory=dict)
+    api_totals: dict[str, ApiTotal] = field(default_factory=dict)
+    has_calls: bool = True
+    has_activities: bool = True
+    """False if they were not recorded: an empty array then does not mean an idle GPU."""
+    start_ns: int = 0
+    covered_until_ns: int = FOREVER_NS
+    """Later records are missing, because the budget ran out or the process was killed."""
+    dropped: int = 0
+    """Records that CUPTI lost, or delivered without times."""
+    callback_ns: float = 0
+    """The cost of our own callbacks per call, by a microbenchmark. CUPTI's share is not in it."""
+    problem: str | None = None
+    """Why tracing did not start, or stopped: the cause and the cure."""
+    warnings: dict[str, bool] = field(default_factory=dict)
+    """Each message, and whether it means that data is missing."""
+
+
+class GpuRun(NamedTuple):
+    traces: list[GpuTrace]
+    """Those that hold a measurement, by start. A process that calls exec can have several."""
+    not_measured: str | None
+    """The cause and the cure, if no trace has activities."""
+    warnings: dict[str, bool]
+
+
+def read_gpu_run(trace_directory: Path, absence: str | None = None) -> GpuRun:
+    """`absence` is run.json's `gpu_absence`: what it means if no process left a GPU trace."""
+    traces, problems = [], []
+    for path in sorted(trace_directory.glob(f"*{layout.SUFFIX}")):
+        try:
+            traces.append(read_gpu_trace(path))
+        except DamagedTrace as damage:
+            problems.append(str(damage))
+    traces.sort(key=lambda trace: trace.start_ns)
+    problems += [trace.problem for trace in traces if trace.problem]
+    warnings = {message: is_missing for trace in traces for message, is_missing in trace.warnings.items()}
+    usable = [trace for trace in traces if trace.has_calls or trace.has_activities or trace.api_totals]
+    if any(trace.has_activities for trace in traces):
+        return GpuRun(usable, None, warnings | {f"GPU data is missing: {text}": True for text in problems})
+    if usable and not problems:
+        return GpuRun(usable, "only CUDA calls were recorded; leave out --no-cuda-activities", warnings)
+    return GpuRun(usable, problems[0] if problems else absence or "the run holds no GPU trace", warnings)
+
+
+def read_gpu_trace(path: Path) -> GpuTrace:
+    try:
+        return _parse(path, path.read_bytes())
+    except OSError as error:
+        raise DamagedTrace(f"cannot read {path}: {error.strerror}") from error
+    except (ValueError, IndexError) as error:
+        raise DamagedTrace(f"{path} is damaged or cut short") from error
+
+
+def _parse(path: Path, content: bytes) -> GpuTrace:
+    header = np.frombuffer(content, layout.HEADER, 1)[0]
+    if header["magic"] != layout.MAGIC:
+        raise DamagedTrace(f"{path} is not an RL-Scope GPU trace")
+    if header["version"] != layout.VERSION:
+        raise RLScopeError(
+            f"{path} has GPU trace format {header['version']}; this release reads {layout.VERSION}"
+        )
+    totals = np.frombuffer(content, layout.API_TOTAL, layout.API_SLOTS, layout.TOTALS_OFFSET)
+    bodies = _read_log(memoryview(content)[layout.LOG_OFFSET :])
+    api_names = _names(bodies[Record.API_NAME])
+    stored_calls = np.frombuffer(b"".join(bodies[Record.CALLS]), layout.CALL)
+    stored_activities = np.frombuffer(b"".join(bodies[Record.ACTIVITIES]), layout.ACTIVITY)
+    is_nested = stored_calls["outer"] != 0
+    trace = GpuTrace(
+        pid=int(header["pid"]),
+        calls=_calls(stored_calls[~is_nested], api_names),
+        activities=_activities(stored_activities, stored_calls[is_nested]),
+        api_names=api_names,
+        activity_names=_names(bodies[Record.ACTIVITY_NAME]),
+        api_totals=_totals_by_name(totals, api_names),
+        has_calls=bool(header["recorded"] & Recorded.API_CALLS),
+        has_activities=bool(header["recorded"] & Recorded.ACTIVITIES),
+        start_ns=int(header["start_ns"]),
+        dropped=int(header["dropped"]) + int(header["untimed"]),
+        callback_ns=float(header["callback_ns"]),
+        problem=describe(header),
+    )
+    if not np.isin(trace.activities["name"], list(trace.activity_names)).all():
+        raise ValueError("an activity has no name")
+    if header["recorded"]:
+        _note_gaps(trace, header, is_truncated=len(content) < layout.LOG_OFFSET + int(header["log_bytes"]))
+    return trace
+
+
+def _read_log(log: memoryview) -> dict[int, list[memoryview]]:
+    """A torn last record is left out. Kinds that we do not know are ignored, so format 1 can gain some."""
+    bodies, position = defaultdict(list), 0
+    while position + _RECORD_HEAD.size <= len(log):
+        kind, size = _RECORD_HEAD.unpack_from(log, position)
+        start = position + _RECORD_HEAD.size
+        position = start + size
+        if position <= len(log):
+            bodies[kind].append(log[start:position])
+    return bodies
+
+
+def _names(bodies: list[memoryview]) -> dict[int, str]:
+    return {int.from_bytes(body[:4], "little"): str(body[4:], "utf-8", "replace") for body in bodies}
+
+
+def _by_start(stored: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    order = np.argsort(stored["start_ns"], kind="stable")
+    converted = np.zeros(len(stored), dtype)
+    for name in set(dtype.names or ()) & set(stored.dtype.names or ()):
+        converted[name] = stored[name][order]
+    return converted
+
+
+def _calls(stored: np.ndarray, names: dict[int, str]) -> np.ndarray:
+    calls = _by_start(stored, CALL)
+    if not np.isin(calls["name"], list(names)).all():
+        raise ValueError("a call has no name")
+    kinds = np.zeros(layout.API_SLOTS, "u1")
+    kinds[list(names)] = [call_kind(name) for name in names.values()]
+    calls["kind"] = kinds[calls["name"]]
+    return calls
+
+
+def _activities(stored: np.ndarray, nested_calls: np.ndarray) -> np.ndarray:
+    """Work that a driver call queued from inside a runtime call belongs to that runtime call."""
+    activities = _by_start(stored, ACTIVITY)
+    nested = nested_calls[np.argsort(nested_calls["correlation"])]
+    ids = activities["correlation"]
+    from_nested = np.isin(ids, nested["correlation"])
+    ids[from_nested] = nested["outer"][np.searchsorted(nested["correlation"], ids[from_nested])]
+    return activities
+
+
+def _totals_by_name(totals: np.ndarray, names: dict[int, str]) -> dict[str, ApiTotal]:
+    """Several versions of an API share its name."""
+    slots = defaultdict(list)
+    for slot, name in names.items():
+        slots[name].append(slot)
+    return {
+        name: ApiTotal(*(int(totals[column][shared].sum()) for column in ApiTotal._fields))
+        for name, shared in slots.items()
+    }
+
+
+def _note_gaps(trace: GpuTrace, header: Any, is_truncated: bool) -> None:
+    def end_coverage(at_ns: int, message: str, is_missing: bool = True) -> None:
+        trace.covered_until_ns = min(trace.covered_until_ns, max(int(at_ns), trace.start_ns))
+        trace.warnings[message] = is_missing
+
+    # CUPTI may hold activities back long after their calls are in the file.
+    last_activity_ns = int(trace.activities["end_ns"].max(initial=trace.start_ns))
+    later_calls = trace.calls[trace.calls["start_ns"] > last_activity_ns]
+    unanswered = int((later_calls["kind"] == CallKind.LAUNCH).sum()) if trace.has_activities else 0
+    if header["full_since_ns"]:
+        message = "the GPU timeline ends early; --rlscope-timeline-mb raises its budget"
+        end_coverage(
+            header["full_since_ns"], "the GPU timeline ends early" if trace.problem else message, False
+        )
+    if is_truncated:
+        last_call_ns = int(trace.calls["end_ns"].max(initial=trace.start_ns))
+        ends = [last_call_ns] * trace.has_calls + [last_activity_ns] * trace.has_activities
+        end_coverage(min(ends, default=trace.start_ns), "a GPU trace file is cut short")
+    elif not header["finished"]:
+        may_be_held_back = unanswered or (trace.has_activities and not trace.has_calls)
+        message = "a process ended before its last GPU records were written"
+        end_coverage(last_activity_ns if may_be_held_back else header["flushed_ns"], message)
+    elif unanswered > trace.dropped + _TOLERATED_LAUNCHES and not header["full_since_ns"]:
+        message = "GPU records stop while launches go on; run without the framework's own profiler"
+        end_coverage(last_activity_ns, message)
+    if trace.dropped:
+        trace.warnings[f"CUPTI lost {trace.dropped} GPU records or their times, so GPU time is too low"] = (
+            True
+        )
+    if count := header["unreadable_buffers"]:
+        trace.warnings[f"{count} of CUPTI's buffers could not be read to the end, so GPU time is too low"] = (
+            True
+        )
