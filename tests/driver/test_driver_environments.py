@@ -1,0 +1,73 @@
+"""Real environments in a copy of the checkout, with wheels made here as their requirements."""
+
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+
+def require(driver, file, name, version=1, needs=""):
+    wheel = driver.home / f"{name}-{version}-py3-none-any.whl"
+    with zipfile.ZipFile(wheel, "w") as archive:
+        info = f"{name}-{version}.dist-info"
+        archive.writestr(f"{name}.py", f"print({version})")
+        archive.writestr(
+            f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{needs}"
+        )
+        archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        archive.writestr(f"{info}/RECORD", "")
+    (driver.checkout / "rlscope/workloads/requirements" / file).write_text(f"--no-index\n{wheel.as_uri()}\n")
+
+
+@pytest.mark.integration
+def test_an_environment_is_created_once_updated_and_repaired(bare_driver):
+    require(bare_driver, "torch.txt", "first")
+    require(bare_driver, "torch.no-deps.txt", "second", needs="Requires-Dist: absent\n")
+    environment = bare_driver.checkout / ".venvs/torch"
+
+    def versions():
+        return subprocess.check_output([environment / "bin/python", "-c", "import first, second"]).split()
+
+    drivers = [bare_driver.start("setup", "torch") for _ in range(2)]
+    said = "".join(process.communicate()[1] for process in drivers)
+    assert [process.returncode for process in drivers] == [0, 0], said
+    assert (said.count("Creating"), said.count("Updating")) == (1, 0)
+    assert versions() == [b"1", b"1"]
+    assert bare_driver.run("setup", "torch").stderr == ""
+
+    (environment / "mine").touch()
+    (bare_driver.checkout / "rlscope/workloads/requirements/torch.txt").write_text("--no-index\nabsent\n")
+    assert "takes it up again" in bare_driver.run("setup", "torch", status=1).stderr
+    # What a pip that is killed inside a package leaves.
+    (packages,) = environment.glob("lib/*/site-packages")
+    (packages / "second-1.dist-info/RECORD").unlink()
+    (packages / "second.py").unlink()
+    require(bare_driver, "torch.txt", "first", version=2)
+    bare_driver.run("setup", "torch")
+    assert versions() == [b"2", b"1"]
+    assert (environment / "mine").exists()
+
+
+def test_a_missing_python_311_names_the_cure(bare_driver, tmp_path):
+    for name in ("tensorflow.txt", "tensorflow.no-deps.txt"):
+        (bare_driver.checkout / "rlscope/workloads/requirements" / name).touch()
+    # The system's Python is 3.12, and its python3.11 is a pyenv shim for a version that is not active.
+    tools = tmp_path / "tools"
+    tools.mkdir()
+    launcher = (
+        f"import runpy, sys; sys.executable = '{tools}/python3'; "
+        "sys.argv = sys.argv[2:]; runpy.run_path(sys.argv[0], run_name='__main__')"
+    )
+    scripts = {
+        "python3": f'[ "$1" = --version ] && echo Python 3.12.1 || exec "{sys.executable}" -c "{launcher}" "$@"',
+        "python3.11": "exit 127",
+    }
+    for name, body in scripts.items():
+        (tools / name).write_text(f"#!{shutil.which('sh')}\n{body}\n")
+        (tools / name).chmod(0o755)
+    result = bare_driver.run("run_tf_agents", status=1, PATH=f"{tools}:{os.environ['PATH']}", PYTHON="")
+    assert "needs Python 3.11" in result.stderr and "apt install python3.11-venv" in result.stderr
+    assert not (bare_driver.checkout / ".venvs/tensorflow").exists()
