@@ -1,4 +1,4 @@
-"""Skips a report whose inputs, options and code are unchanged. Imports nothing heavy, so that this is fast."""
+"""Skips a report whose inputs, options and code are unchanged. Imports nothing heavy, to stay fast."""
 
 import contextlib
 import hashlib

@@ -1,0 +1,42 @@
+"""What a reader of the metrics should know although they could be computed."""
+
+from collections.abc import Sequence
+
+from rlscope.analysis.metrics.algorithms import OFF_POLICY, ON_POLICY
+from rlscope.analysis.metrics.configuration import Configuration
+from rlscope.analysis.metrics.group import Group
+
+
+def unknown_models(times: Sequence[Configuration]) -> list[str]:
+    return [
+        f"{each.name} is compared with no other framework: its x_field does not say TensorFlow Graph, "
+        "Autograph, TensorFlow Eager or PyTorch"
+        for each in times
+        if each.model is None
+    ]
+
+
+def unknown_policies(times: Sequence[Configuration]) -> list[str]:
+    return [
+        f"{each.name} is left out of the on-policy / off-policy ratios: its algo is none of "
+        + ", ".join((*ON_POLICY, *OFF_POLICY))
+        for each in times
+        if each.algo not in (*ON_POLICY, *OFF_POLICY)
+    ]
+
+
+def partial_timelines(times: Sequence[Configuration]) -> list[str]:
+    return [
+        f"the event timeline covers only part of {each.name}: its shares by resource come from that part"
+        for each in times
+        if any(row.resource is None and row.amount for rows in each.repetitions for row in rows)
+    ]
+
+
+def deflated(inflation: Group) -> list[str]:
+    # The margin allows for the digits that a spreadsheet drops.
+    if any(each.value is not None and each.value < 1 - 1e-6 for each in inflation.quotients):
+        return [
+            "an uncorrected time is below its corrected time: the CSVs are swapped or from different runs"
+        ]
+    return []

@@ -1,0 +1,143 @@
+"""rls-run --task TexMetricsTask: LaTeX macros and tables from the CSVs of rls-plot."""
+
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+import typer
+
+from rlscope.cli.app import new_app, run_app
+from rlscope.cli.job_options import Pdb, debugging
+from rlscope.errors import RLScopeError
+from rlscope.report.stamp import Stamp, fingerprint
+
+NAME = "rls-run --task TexMetricsTask"
+_FRAMEWORKS = "FrameworkChoiceMetrics"
+_UNCORRECTED = "FrameworkChoiceMetricsUncorrected"
+_ALGORITHMS = "AlgoChoiceMetrics"
+
+app = new_app()
+
+
+class _Report(NamedTuple):
+    kind: str
+    times: list[Path]
+    companions: list[Path]
+    """The CSVs of transitions, or of uncorrected times."""
+
+
+def _csv(description: str) -> Any:
+    return typer.Option(metavar="CSV", help=description)
+
+
+@app.command()
+def write_metrics(
+    directory: Annotated[Path, typer.Option(metavar="DIR", help="Where the files go.")],
+    framework_choice_csv: Annotated[Path | None, _csv("TD3's *.operation_training_time.csv.")] = None,
+    framework_choice_ddpg_csv: Annotated[Path | None, _csv("The same for DDPG.")] = None,
+    framework_choice_trans_csv: Annotated[
+        Path | None, _csv(f"TD3's CategoryTransitionPlot.combined.csv, for {_FRAMEWORKS}.tex.")
+    ] = None,
+    framework_choice_ddpg_trans_csv: Annotated[Path | None, _csv("The same for DDPG.")] = None,
+    framework_choice_uncorrected_csv: Annotated[
+        Path | None, _csv(f"TD3's corrected_no/*.operation_training_time.csv, for {_UNCORRECTED}.tex.")
+    ] = None,
+    framework_choice_ddpg_uncorrected_csv: Annotated[Path | None, _csv("The same for DDPG.")] = None,
+    algo_choice_csv: Annotated[
+        Path | None, _csv(f"The algorithms' *.operation_training_time.csv, for {_ALGORITHMS}.tex.")
+    ] = None,
+    file_suffix: Annotated[str, typer.Option(help="Goes before .tex, such as .uncorrected.")] = "",
+    tex_variable_prefix: Annotated[str, typer.Option(help="Goes before each macro's name.")] = "",
+    replace: Annotated[bool, typer.Option("--replace", help="Write files that are current, too.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Name the outputs; change nothing.")] = False,
+    debug: Annotated[bool, typer.Option("--debug", help="Show the traceback of an error.")] = False,
+    pdb: Pdb = False,
+    single_thread: Annotated[bool, typer.Option("--debug-single-thread", hidden=True)] = False,
+) -> None:
+    """Write a study's metrics as LaTeX macros, with a results table and the CSVs behind each number."""
+    with debugging(debug, pdb):
+        suffix, prefix = _checked_suffix(file_suffix), _checked_prefix(tex_variable_prefix)
+        reports = _chosen_reports(
+            _given(framework_choice_csv, framework_choice_ddpg_csv),
+            _given(framework_choice_trans_csv, framework_choice_ddpg_trans_csv),
+            _given(framework_choice_uncorrected_csv, framework_choice_ddpg_uncorrected_csv),
+            _given(algo_choice_csv),
+        )
+        for report in reports:
+            target = directory / f"{report.kind}{suffix}.tex"
+            if dry_run:
+                print(f"Would write {target}")
+            else:
+                _write(report, target, prefix, replace)
+
+
+def _given(*paths: Path | None) -> list[Path]:
+    return [path for path in paths if path is not None]
+
+
+def _chosen_reports(
+    times: list[Path], transitions: list[Path], uncorrected: list[Path], algorithms: list[Path]
+) -> list[_Report]:
+    if not times and (transitions or uncorrected):
+        raise RLScopeError("-trans-csv and -uncorrected-csv also need --framework-choice[-ddpg]-csv")
+    if not times and not algorithms:
+        raise RLScopeError("no input; give --framework-choice-csv or --algo-choice-csv (see --help)")
+    reports = []
+    if transitions or (times and not uncorrected):
+        reports.append(_Report(_FRAMEWORKS, times, transitions))
+    if uncorrected:
+        reports.append(_Report(_UNCORRECTED, times, uncorrected))
+    if algorithms:
+        reports.append(_Report(_ALGORITHMS, algorithms, []))
+    return reports
+
+
+def _checked_suffix(suffix: str) -> str:
+    dotted = suffix if not suffix or suffix.startswith(".") else f".{suffix}"
+    if not re.fullmatch(r"[\w.+-]*", dotted):
+        raise RLScopeError(f"--file-suffix {suffix!r}: use only letters, digits and . _ + -")
+    if dotted.endswith(".table"):
+        raise RLScopeError(f"--file-suffix {suffix!r}: *.table.tex is the results table's name")
+    return dotted
+
+
+def _checked_prefix(prefix: str) -> str:
+    name = re.sub("[0-9]", "", prefix)
+    # LaTeX keeps names that start with "end" for environments.
+    if not re.fullmatch("(?!end)[A-Za-z]*", name):
+        raise RLScopeError(
+            f"--tex-variable-prefix {prefix!r}: a macro's name has only A-Z and a-z and cannot start with end"
+        )
+    return name
+
+
+def _write(report: _Report, target: Path, prefix: str, replace: bool) -> None:
+    inputs = fingerprint([*report.times, *report.companions], (report.kind, len(report.times), prefix))
+    stamp = Stamp(target.with_name(f".{target.stem}.json"), inputs)
+    warnings = None if replace else stamp.warnings_if_current()
+    outcome = f"{target} is current"
+    if warnings is None:
+        files, warnings = _render(report, target.stem, prefix)
+        stamp.write(files, warnings)
+        outcome = f"Wrote {target}, its table and CSVs"
+    for warning in warnings:
+        print(f"warning: {warning}", file=sys.stderr)
+    print(outcome)
+
+
+def _render(report: _Report, stem: str, prefix: str) -> tuple[dict[str, bytes], list[str]]:
+    from rlscope.report import tex
+
+    if report.kind == _FRAMEWORKS:
+        findings = tex.framework_findings(report.times, report.companions)
+    elif report.kind == _UNCORRECTED:
+        findings = tex.uncorrected_findings(report.times, report.companions)
+    else:
+        findings = tex.algorithm_findings(report.times)
+    return tex.render(findings, stem, prefix)
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    run_app(app, NAME, argv)

@@ -1,0 +1,86 @@
+"""The cells of the results tables, as LaTeX."""
+
+import statistics
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from rlscope.analysis.metrics.configuration import Configuration, NotComputable, divide
+from rlscope.analysis.metrics.group import Group
+from rlscope.report.tex_escape import escape
+from rlscope.stages import BACKPROPAGATION, OTHER, TRAINING_STAGES
+
+NOT_AVAILABLE = "n/a"
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: Sequence[str]
+    blocks: Sequence[Sequence[Sequence[str]]]
+    """Runs of rows, with a gap between one and the next."""
+    shares: int = 0
+    """How many of the last columns stand under one heading, as shares of the time."""
+
+
+def breakdown_table(times: Sequence[Configuration]) -> Table:
+    has_other = any(name not in TRAINING_STAGES for each in times for name in each.operations)
+    stages = [*TRAINING_STAGES, OTHER] if has_other else [*TRAINING_STAGES]
+    blocks: dict[tuple[str, str], list[list[str]]] = {}
+    for each, name in zip(times, _distinct_names(times), strict=True):
+        row = [escape(name), str(len(each.repetitions)), _time_and_spread(each.totals())]
+        row += [_percent(_stage_share, each, stage) for stage in stages]
+        blocks.setdefault(each.key[:2], []).append([*row, _percent(Configuration.gpu_share, each)])
+    grouped = list(blocks.values())
+    if all(len(rows) == 1 for rows in grouped):
+        grouped = [[rows[0] for rows in grouped]]
+    headings = ["Backprop." if stage == BACKPROPAGATION else stage for stage in stages]
+    return Table(["Configuration", "Runs", "Time (s)", *headings, "GPU"], grouped, len(stages) + 1)
+
+
+def inflation_table(inflation: Group) -> Table:
+    names = [each.numerator_of for each in inflation.quotients]
+    rows = [
+        [
+            escape(name if names.count(name) == 1 else f"{name}, {each.env}"),
+            _seconds(each.denominator),
+            _seconds(each.numerator),
+            NOT_AVAILABLE if each.value is None else f"{each.value:.3f}",
+        ]
+        for name, each in zip(names, inflation.quotients, strict=True)
+    ]
+    return Table(["Configuration", "Corrected (s)", "Uncorrected (s)", "Ratio"], [rows])
+
+
+def _distinct_names(times: Sequence[Configuration]) -> list[str]:
+    names = [each.name for each in times]
+    return [each.name if names.count(each.name) == 1 else f"{each.name}, {each.env}" for each in times]
+
+
+def _stage_share(configuration: Configuration, stage: str) -> float:
+    if stage != OTHER:
+        return divide(configuration.total(stage), configuration.total())
+    others = [name for name in configuration.operations if name not in TRAINING_STAGES]
+    return divide(sum(map(configuration.total, others)), configuration.total())
+
+
+def _percent(share: Callable[..., float], *arguments: object) -> str:
+    try:
+        value = 100 * share(*arguments)
+    except NotComputable:
+        return NOT_AVAILABLE
+    return "$<$0.1" if 0 < value < 0.05 else f"{value:.1f}"
+
+
+def _decimals(seconds: float) -> int:
+    """Three significant digits from 0.1 s on, and every digit before the point."""
+    return sum(abs(seconds) < limit for limit in (100, 10, 1))
+
+
+def _seconds(value: float | None) -> str:
+    return NOT_AVAILABLE if value is None else f"${value:.{_decimals(value)}f}$"
+
+
+def _time_and_spread(totals: Sequence[float]) -> str:
+    mean = statistics.fmean(totals)
+    if len(totals) == 1:
+        return _seconds(mean)
+    return rf"${mean:.{_decimals(mean)}f} \pm {statistics.stdev(totals):.{_decimals(mean)}f}$"
