@@ -29,20 +29,22 @@ class Findings:
 
 
 def framework_findings(time_csvs: Sequence[Path], transition_csvs: Sequence[Path]) -> Findings:
-    times = read_times(time_csvs)
-    transitions, warnings = read_transitions(transition_csvs)
+    warnings: list[str] = []
+    times, transitions = read_times(time_csvs, warnings), read_transitions(transition_csvs, warnings)
     warnings += caveats.unknown_models(times) + caveats.partial_timelines(times)
     return Findings(framework_groups(times, transitions), breakdown_table(times), warnings)
 
 
 def uncorrected_findings(time_csvs: Sequence[Path], uncorrected_csvs: Sequence[Path]) -> Findings:
-    group = inflation_group(read_times(time_csvs), read_times(uncorrected_csvs))
-    return Findings([group], inflation_table(group), caveats.deflated(group))
+    warnings: list[str] = []
+    group = inflation_group(read_times(time_csvs, warnings), read_times(uncorrected_csvs, warnings))
+    return Findings([group], inflation_table(group), warnings + caveats.deflated(group))
 
 
 def algorithm_findings(time_csvs: Sequence[Path]) -> Findings:
-    times = read_times(time_csvs)
-    warnings = caveats.unknown_policies(times) + caveats.partial_timelines(times)
+    warnings: list[str] = []
+    times = read_times(time_csvs, warnings)
+    warnings += caveats.unknown_policies(times) + caveats.partial_timelines(times)
     return Findings([algorithm_group(times)], breakdown_table(times), warnings)
 
 

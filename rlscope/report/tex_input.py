@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from rlscope.stages import OTHER, TRAINING_STAGES, stage_of
 
 _KEYS = ("algo", "env", "x_field", "repetition", "operation", "category")
 _TIME = "total_training_time"
+_SUM = "extrap_total_training_time"
 # In order of preference: windows differ between configurations, and so may passes.
 _TRANSITIONS = ("trans_count_per_step", "trans_count_per_pass", "trans_count")
 
@@ -63,19 +65,20 @@ class _Record:
         return float(text)
 
 
-def read_times(paths: Sequence[Path]) -> list[Configuration]:
+def read_times(paths: Sequence[Path], warnings: list[str]) -> list[Configuration]:
     """From OverlapStackedBarPlot CSVs. Amounts are seconds, scaled to the whole training."""
     per_file = []
     for path in paths:
         records = _read(path, (*_KEYS, "resource_overlap"), [_TIME], "OverlapStackedBarPlot.*.csv")
         rows = [_row(record, _resource(record), record.number(_TIME)) for record in records]
         per_file.append(_configurations(records, rows))
+        warnings += _check_sums(records)
     return _join(paths, per_file)
 
 
-def read_transitions(paths: Sequence[Path]) -> tuple[list[Configuration], list[str]]:
-    """From CategoryTransitionPlot CSVs, with warnings. Amounts are transitions per environment step."""
-    per_file, warnings = [], []
+def read_transitions(paths: Sequence[Path], warnings: list[str]) -> list[Configuration]:
+    """From CategoryTransitionPlot CSVs. Amounts are transitions per environment step."""
+    per_file = []
     for path in paths:
         records = _read(path, _KEYS, _TRANSITIONS, "CategoryTransitionPlot.combined.csv")
         column = next(name for name in _TRANSITIONS if name in records[0].cells)
@@ -85,7 +88,7 @@ def read_transitions(paths: Sequence[Path]) -> tuple[list[Configuration], list[s
             )
         rows = [_row(record, None, record.number(column) if record[column] else None) for record in records]
         per_file.append(_configurations(records, rows))
-    return _join(paths, per_file), warnings
+    return _join(paths, per_file)
 
 
 def _read(path: Path, columns: Sequence[str], amounts: Sequence[str], expected: str) -> list[_Record]:
@@ -137,6 +140,23 @@ def _decimal_mark(delimiter: str, numbers: Sequence[str]) -> str:
     """A comma only where some number proves it: `1,234` alone could be a thousand."""
     proves_comma = re.compile(r"\s*[+-]?(0,\d+|\d+,(\d{1,2}|\d{4,})|\d{4,},\d+|\d+,\d+[eE].*)\s*")
     return "," if delimiter != "," and any(map(proves_comma.fullmatch, numbers)) else "."
+
+
+def _check_sums(records: Sequence[_Record]) -> list[str]:
+    """Each row also carries its repetition's sum, which shows whether the rows are still all there."""
+    runs: dict[tuple[str, ...], list[_Record]] = {}
+    for record in records:
+        runs.setdefault(tuple(record[key] for key in ("algo", "env", "x_field", "repetition")), []).append(
+            record
+        )
+    for own in runs.values():
+        total = sum(record.number(_TIME) for record in own)
+        if own[0][_SUM] and not math.isclose(total, own[0].number(_SUM), rel_tol=1e-4):
+            return [
+                f"{own[0].place}: this repetition's rows sum to {total:g} s, but {_SUM} is {own[0][_SUM]}; "
+                "rows were removed, repeated or rounded"
+            ]
+    return []
 
 
 def _resource(record: _Record) -> str | None:

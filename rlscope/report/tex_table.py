@@ -1,7 +1,7 @@
 """The cells of the results tables, as LaTeX."""
 
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from rlscope.analysis.metrics.configuration import Configuration, NotComputable, divide
@@ -24,9 +24,10 @@ class Table:
 def breakdown_table(times: Sequence[Configuration]) -> Table:
     has_other = any(name not in TRAINING_STAGES for each in times for name in each.operations)
     stages = [*TRAINING_STAGES, OTHER] if has_other else [*TRAINING_STAGES]
+    decimals = _decimals(each.total() for each in times)
     blocks: dict[tuple[str, str], list[list[str]]] = {}
     for each, name in zip(times, _distinct_names(times), strict=True):
-        row = [escape(name), str(len(each.repetitions)), _time_and_spread(each.totals())]
+        row = [escape(name), str(len(each.repetitions)), _time_and_spread(each.totals(), decimals)]
         row += [_percent(_stage_share, each, stage) for stage in stages]
         blocks.setdefault(each.key[:2], []).append([*row, _percent(Configuration.gpu_share, each)])
     grouped = list(blocks.values())
@@ -38,11 +39,12 @@ def breakdown_table(times: Sequence[Configuration]) -> Table:
 
 def inflation_table(inflation: Group) -> Table:
     names = [each.numerator_of for each in inflation.quotients]
+    decimals = _decimals(each.denominator for each in inflation.quotients if each.denominator is not None)
     rows = [
         [
             escape(name if names.count(name) == 1 else f"{name}, {each.env}"),
-            _seconds(each.denominator),
-            _seconds(each.numerator),
+            _seconds(each.denominator, decimals),
+            _seconds(each.numerator, decimals),
             NOT_AVAILABLE if each.value is None else f"{each.value:.3f}",
         ]
         for name, each in zip(names, inflation.quotients, strict=True)
@@ -70,17 +72,17 @@ def _percent(share: Callable[..., float], *arguments: object) -> str:
     return "$<$0.1" if 0 < value < 0.05 else f"{value:.1f}"
 
 
-def _decimals(seconds: float) -> int:
-    """Three significant digits from 0.1 s on, and every digit before the point."""
-    return sum(abs(seconds) < limit for limit in (100, 10, 1))
+def _decimals(seconds: Iterable[float]) -> int:
+    """The same for a whole column: enough to give its shortest time three digits."""
+    shortest = min(map(abs, seconds), default=0)
+    return sum(shortest < limit for limit in (100, 10, 1, 0.1, 0.01))
 
 
-def _seconds(value: float | None) -> str:
-    return NOT_AVAILABLE if value is None else f"${value:.{_decimals(value)}f}$"
+def _seconds(value: float | None, decimals: int) -> str:
+    return NOT_AVAILABLE if value is None else f"${value:.{decimals}f}$"
 
 
-def _time_and_spread(totals: Sequence[float]) -> str:
-    mean = statistics.fmean(totals)
+def _time_and_spread(totals: Sequence[float], decimals: int) -> str:
     if len(totals) == 1:
-        return _seconds(mean)
-    return rf"${mean:.{_decimals(mean)}f} \pm {statistics.stdev(totals):.{_decimals(mean)}f}$"
+        return _seconds(totals[0], decimals)
+    return rf"${statistics.fmean(totals):.{decimals}f} \pm {statistics.stdev(totals):.{decimals}f}$"

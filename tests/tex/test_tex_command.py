@@ -73,7 +73,7 @@ def test_a_label_like_a_formula_stays_text(task):
 def test_the_results_tables(task):
     directory = task(**uncorrected_inputs()).directory
     inflation = (directory / "FrameworkChoiceMetricsUncorrected.table.tex").read_text()
-    assert r"{PyTorch Eager (TD3)} & $160$ & $200$ & 1.250 \\" in inflation
+    assert r"{PyTorch Eager (TD3)} & $160.0$ & $200.0$ & 1.250 \\" in inflation
     task(algo_choice_csv=time_rows(ALGORITHMS))
     # The repetitions took 300 s and 500 s.
     breakdown = (directory / "AlgoChoiceMetrics.table.tex").read_text()

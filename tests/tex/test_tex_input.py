@@ -131,6 +131,13 @@ def test_every_cell_quoted(task, plain, tmp_path):
     assert task(framework_choice_csv=path).macros() == plain
 
 
+def test_lost_rows_get_a_warning(task):
+    rows = time_rows({("td3", GRAPH): TD3["td3", GRAPH]}, scales=(1,))
+    rows = [row | {"extrap_total_training_time": 100} for row in rows]
+    assert "rows were removed" not in task(algo_choice_csv=rows).err
+    assert "rows sum to 92 s, but extrap_total_training_time is 100" in task(algo_choice_csv=rows[:-1]).err
+
+
 def refusal(result):
     assert result.status == 2
     assert result.err.count("\n") == 1

@@ -62,7 +62,7 @@ def test_a_paper_uses_every_macro_and_table(task, gpu, enabled):
             assert value == "n/a"
         else:
             assert float(value) == pytest.approx(float(expected[name]))
-    row = "160 ± 57 5.6 20.6 73.8 5.0" if gpu else "114 ± 40 7.9 23.7 68.4 n/a"
+    row = "160.0 ± 56.6 5.6 20.6 73.8 5.0" if gpu else "114.0 ± 40.3 7.9 23.7 68.4 n/a"
     assert f"PyTorch Eager (TD3) 2 {row}" in " ".join(text.split())
 
 
