@@ -13,25 +13,30 @@ from typing import Any
 from rlscope import results
 from rlscope.errors import RLScopeError
 from rlscope.foreground import run_in_foreground
+from rlscope.gpu_injection import CudaSwitches, inject
 from rlscope.tracer import settings
 
 DEFAULT_PARENT = Path("rlscope-results")
 _SET_ASIDE = ".replaced"
 
 
-def record(command: Sequence[str], flags: settings.Flags, replace: bool, check: bool) -> tuple[Path, int]:
+def record(
+    command: Sequence[str], flags: settings.Flags, replace: bool, check: bool, cuda: CudaSwitches
+) -> tuple[Path, int]:
     """The directory, and the command's return code: negative for a signal."""
     _require_program(command[0])
     is_ours = "directory" not in flags
     directory = _new_directory(command) if is_ours else Path(flags["directory"])
     _claim(directory, replace)
+    flags = flags | {"directory": os.path.abspath(directory)}
+    environment, gpu_absence = inject(settings.with_tracer(os.environ, flags, check), flags, cuda, check)
     run = {
         "format": results.FORMAT,
         "program": Path(command[0]).name,
         "check": check,
         "hardware": _hardware(),
+        "gpu_absence": gpu_absence,
     }
-    environment = settings.with_tracer(os.environ, flags | {"directory": os.path.abspath(directory)}, check)
     try:
         results.write_json(directory / results.RUN, run | {"exit_status": None})
         status = run_in_foreground(command, environment)

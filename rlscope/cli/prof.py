@@ -11,20 +11,20 @@ from typing import Annotated
 import typer
 
 from rlscope import launch, results
+from rlscope.cli import cuda_options
 from rlscope.cli.app import WRAPS_A_COMMAND, Version, new_app, run_app
 from rlscope.errors import RLScopeError
 from rlscope.foreground import exit_like
+from rlscope.gpu_injection import CudaSwitches
 from rlscope.tracer import settings
 
 # With any of these, the job engine takes over.
 _REPEATING = (
-    "--calibrate --parallel-runs --re-calibrate --re-plot --retry --dry-run --gpus --max-workers --timeout"
+    "--calibrate --parallel-runs --re-calibrate --re-plot --retry --dry-run --gpus --max-workers --timeout "
+    "--idle-timeout"
 ).split()
-_TAKES_A_VALUE = ("--config", "--retry", "--gpus", "--max-workers", "--timeout", "--verbosity")
-_ACCEPTED = (
-    "--no-calibrate --no-parallel-runs --debug --pdb --debug-single-thread --skip-error --cuda-api-calls "
-    "--cuda-api-events --cuda-activities --no-cuda-api-calls --no-cuda-api-events --no-cuda-activities"
-).split()
+_TAKES_A_VALUE = "--config --retry --gpus --max-workers --timeout --idle-timeout --verbosity".split()
+_ACCEPTED = "--no-calibrate --no-parallel-runs --debug --pdb --debug-single-thread --skip-error".split()
 
 
 class Config(str, Enum):
@@ -60,6 +60,9 @@ def prof(
         Config, typer.Option(help="uninstrumented only times the run; check measures the overhead.")
     ] = Config.full,
     quiet: Annotated[bool, typer.Option("--quiet", help="Print no table.")] = False,
+    cuda_api_calls: cuda_options.ApiCalls = True,
+    cuda_api_events: cuda_options.ApiEvents = True,
+    cuda_activities: cuda_options.Activities = True,
     accepted: Annotated[bool, typer.Option(*_ACCEPTED, hidden=True)] = False,
     verbosity: Annotated[str, typer.Option(hidden=True)] = "",
     gpu_hw: Annotated[bool, typer.Option("--gpu-hw", hidden=True)] = False,
@@ -71,7 +74,8 @@ def prof(
     flags = context.obj | ({"disable": True} if config is Config.uninstrumented else {})
     if gpu_hw:
         _tell("rls-prof: --gpu-hw: GPU counters are not measured")
-    directory, status = launch.record(command, flags, replace, config is Config.check)
+    cuda = CudaSwitches(cuda_api_calls, cuda_api_events, cuda_activities)
+    directory, status = launch.record(command, flags, replace, config is Config.check, cuda)
     try:
         _report(directory, flags, replace, quiet)
     except Exception as error:  # The command's exit status must survive any fault of ours.

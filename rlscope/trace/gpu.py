@@ -40,6 +40,7 @@ _INTERVAL = [("start_ns", "<i8"), ("end_ns", "<i8"), ("correlation", "<u4"), ("n
 CALL = np.dtype([*_INTERVAL, ("thread", "<u4"), ("kind", "u1")])
 ACTIVITY = np.dtype([*_INTERVAL, ("device", "<u4"), ("stream", "<u4"), ("graph", "<u4"), ("kind", "u1")])
 
+_VERSION = re.compile(r"(_v\d+|_ptsz|_ptds)+$")
 _SYNC = re.compile(r"cu(da)?(\w*Synchronize|Memcpy(?!\w*Async))")
 _LAUNCH = re.compile(r"cu(da)?(Launch(?!HostFunc)|GraphLaunch|Memcpy|Memset)")
 
@@ -132,7 +133,7 @@ def _parse(path: Path, content: bytes) -> GpuTrace:
         )
     totals = np.frombuffer(content, layout.API_TOTAL, layout.API_SLOTS, layout.TOTALS_OFFSET)
     bodies = _read_log(memoryview(content)[layout.LOG_OFFSET :])
-    api_names = _names(bodies[Record.API_NAME])
+    api_names = {slot: _VERSION.sub("", name) for slot, name in _names(bodies[Record.API_NAME]).items()}
     stored_calls = np.frombuffer(b"".join(bodies[Record.CALLS]), layout.CALL)
     stored_activities = np.frombuffer(b"".join(bodies[Record.ACTIVITIES]), layout.ACTIVITY)
     is_nested = stored_calls["outer"] != 0
