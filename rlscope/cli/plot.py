@@ -67,7 +67,7 @@ def plot(
         list[Path], typer.Option("--rlscope-directories", metavar="DIR...", help="The runs to compare.")
     ],
     # An option takes one word, so the rest of a space-separated list arrives as arguments.
-    more_directories: Annotated[list[Path] | None, typer.Argument(hidden=True, metavar="")] = None,
+    more_directories: Annotated[list[Path] | None, typer.Argument(hidden=True, metavar="DIR")] = None,
     output_directory: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Where to write. With one run, the default is its own.")
     ] = None,

@@ -10,7 +10,7 @@ from typing import Any
 
 from rlscope.analysis.configurations import Configuration, Summary, in_figure_order, in_operation
 from rlscope.errors import RLScopeError
-from rlscope.results import read_summary
+from rlscope.results import CHECK_DIRECTORY, read_summary
 
 _REPETITION = re.compile(r"config_\w+_repetition_(\d+)")
 _TEXT = (str,)
@@ -50,6 +50,9 @@ def load_configurations(
 
     runs_of: dict[Path, dict[Path, Summary]] = {}
     for directory in directories:
+        if _is_check(directory):
+            warn(f"left out: {directory} is a calibration check")
+            continue
         try:
             # Symbolic links stay as they are: snippets match on the path as the user knows it.
             for run in _runs_in(Path(os.path.abspath(directory))):
@@ -68,6 +71,11 @@ def load_configurations(
     return in_figure_order(configurations)
 
 
+def _is_check(run: Path) -> bool:
+    """A calibration check switches tracing on and off, so its summary is no breakdown of the training."""
+    return run.name.startswith(CHECK_DIRECTORY)
+
+
 def _runs_in(directory: Path) -> list[Path]:
     if not directory.is_dir():
         hint = "; name the directory that holds it" if directory.name == "summary.json" else ""
@@ -75,7 +83,7 @@ def _runs_in(directory: Path) -> list[Path]:
     repetitions = [
         path.parent
         for path in directory.glob("config_*/summary.json")
-        if _REPETITION.fullmatch(path.parent.name)
+        if _REPETITION.fullmatch(path.parent.name) and not _is_check(path.parent)
     ]
     if not repetitions and not (directory / "summary.json").is_file():
         raise RLScopeError(
@@ -152,7 +160,7 @@ def _usable(runs: dict[Path, Summary], warn: Callable[[str], None]) -> list[Path
 
 def _flaw(summary: Summary) -> str:
     if (summary["progress_fraction"] or 0) <= 0:
-        return "reported no progress in its window, so its training time cannot be extrapolated"
+        return "has no whole pass in its window, so its training time cannot be extrapolated"
     if summary["instrumented"] and not any(map(in_operation, summary["breakdown"])):
         return "has no time inside an operation; mark the training loop with rlscope.prof.operation"
     return ""

@@ -150,13 +150,21 @@ class _Headings:
         self.height = width * sin + height * cos
         self.slanted = 0.2 < sin < 0.99 and width * cos + height * sin + _GAP > pitch
         self.pitch = max(pitch, (height / sin if self.slanted else width * cos + height * sin) + _GAP)
-        reach = max(width * cos - self.pitch / 2, 0) if self.slanted else 0
+        self._drop = height * cos / 2 if self.slanted else 0
+        reach = max(width * cos + (height * sin - self.pitch) / 2, 0) if self.slanted else 0
         self.overhang = (reach, 0) if self.rotation > 0 else (0, reach)
 
     def draw(self, page: Page, x: float, index: int) -> None:
-        anchor = {"ha": "right" if self.rotation > 0 else "left", "rotation_mode": "anchor"}
+        anchor = {"ha": "right" if self.rotation > 0 else "left", "va": "center", "rotation_mode": "anchor"}
         style: dict[str, Any] = anchor if self.slanted else {"ha": "center"}
-        page.text(x, page.cursor, self.texts[index], rotation=self.rotation, gid="configuration", **style)
+        page.text(
+            x,
+            page.cursor + self._drop,
+            self.texts[index],
+            rotation=self.rotation,
+            gid="configuration",
+            **style,
+        )
 
 
 def _upright(chart: Chart, look: Look) -> Page:

@@ -7,17 +7,17 @@ import matplotlib.style
 from rlscope import stages
 
 # Within each palette no two colours are close in lightness, so they stay apart in greyscale and
-# under every kind of colour blindness.
+# for colour-blind readers.
 LAYER_COLOURS = {
     "Python": "#f2b33d",
     "Backend": "#1b4a85",
-    "Simulator": "#2fa58d",
-    "CUDA": "#b5446e",
+    "Simulator": "#38ab96",
+    "CUDA": "#b04c14",
     "Wait": "#e6e6e6",
     "GPU": "#1f1a2b",
 }
 STAGE_COLOURS = {
-    stages.SIMULATION: "#2fa58d",
+    stages.SIMULATION: "#38ab96",
     stages.INFERENCE: "#f2b33d",
     stages.BACKPROPAGATION: "#1b4a85",
     stages.OTHER: "#e6e6e6",

@@ -111,7 +111,7 @@ def test_a_call_with_every_2021_flag(tmp_path):
     remap = "new_df['operation'] = df['operation'].str.title()\n"
     remap += "new_df['key'] = [(-len(d),) for d in df['rlscope_directory']]"
     flags = {
-        "--xtick-expression": "x_field = regex_match(row.rlscope_directory, [['yes$', 'A'], ['o$', 'B\\n']])",
+        "--xtick-expression": "x_field = regex_match(row['x_field'], [['Auto', 'A'], ['Eager', 'B\\nb']])",
         "--title": "Frameworks",
         "--x-title": "RL framework",
         "--rotation": 15,

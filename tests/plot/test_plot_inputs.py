@@ -33,6 +33,12 @@ def test_the_layouts_of_rls_bench_and_rls_quick_expr(tmp_path):
     assert load(*bench, quick)[0] == {tmp_path / "ppo2/Ant": ([1, 2], []), quick: ([1], [1, 2])}
 
 
+def test_a_calibration_check_is_no_repetition(tmp_path):
+    save_repetitions(cell(tmp_path), [summary()], "calibration_check")
+    save(tmp_path / "config_calibration_check", summary())
+    assert load(tmp_path)[0] == load(*tmp_path.iterdir())[0] == {tmp_path: ([1, 2, 3], [])}
+
+
 def test_an_incomplete_run_counts_only_without_a_complete_one(tmp_path):
     mixed = save_repetitions(
         tmp_path / "a", [summary(complete=False), summary(), summary(progress_fraction=0)]
@@ -51,7 +57,7 @@ def test_an_incomplete_run_counts_only_without_a_complete_one(tmp_path):
         ([summary(wall_sec="12")], 'wall_sec cannot be "12"'),
         ([summary([row("step", "Python", 1) | {"calls": None}])], r"breakdown\[0\].calls is missing"),
         ([summary(overhead_sec=float("nan"))], "overhead_sec cannot be NaN"),
-        ([summary(progress_fraction=0)], "cannot be extrapolated"),
+        ([summary(progress_fraction=None)], "cannot be extrapolated"),
         ([summary([row("(startup)", "Python", 1)])], "no time inside an operation"),
         ([untraced(1)], "no traced run"),
         ([summary(), summary(algo="sac")], "differ in algo: ppo2, sac"),

@@ -154,6 +154,20 @@ def test_colours_differ_in_greyscale(palette):
     assert np.diff(np.sort(cie_lightness)).min() > 12
 
 
+@pytest.mark.parametrize(
+    "cones",
+    [
+        pytest.param([[0.11, 0.89, 0], [0.11, 0.89, 0], [0, 0, 1]], id="protanopia"),
+        pytest.param([[0.29, 0.71, 0], [0.29, 0.71, 0], [-0.02, 0.02, 1]], id="deuteranopia"),
+    ],
+)
+@pytest.mark.parametrize("palette", [LAYER_COLOURS, STAGE_COLOURS])
+def test_colours_differ_without_red_or_green_cones(palette, cones):
+    linear = np.array([to_rgb(colour) for colour in palette.values()]) ** 2.2
+    seen = (linear @ np.transpose(cones)).clip(0, 1) ** (1 / 2.2)
+    assert min(np.linalg.norm(one - other) for one, other in combinations(seen, 2)) > 0.2
+
+
 def test_short_numbers():
     values = [0, 0.01234, 45.67, 999.6, 12345, -2.5e6]
     assert [short_number(value) for value in values] == ["0", "0.0123", "45.7", "1k", "12.3k", "-2.5M"]
