@@ -122,7 +122,10 @@ def _read(path: Path, columns: Sequence[str], amounts: Sequence[str], expected: 
             raise RLScopeError(f"{path}, line {line}: {len(cells)} cells, but the header has {len(header)}")
     table = [(line, dict(zip(header, cells, strict=False))) for line, cells in rows]
     mark = _decimal_mark(delimiter, [cells.get(name, "") for _, cells in table for name in amounts])
-    return [_Record(f"{path}, line {line}", cells, mark) for line, cells in table]
+    records = [_Record(f"{path}, line {line}", cells, mark) for line, cells in table]
+    for record in records:
+        record.required("x_field")
+    return records
 
 
 def _find_header(path: Path, lines: Sequence[str], expected: str) -> tuple[int, str]:
@@ -178,7 +181,7 @@ def _configurations(records: Sequence[_Record], rows: Sequence[Row]) -> list[Con
         rows = [_in_default_stage(row) for row in rows]
     members: dict[tuple[str, str, str], list[tuple[_Record, Row]]] = {}
     for record, row in zip(records, rows, strict=True):
-        key = record["algo"].upper(), record["env"], record.required("x_field")
+        key = record["algo"].upper(), record["env"], record["x_field"]
         members.setdefault(key, []).append((record, row))
     return [_configuration(*key, own) for key, own in members.items()]
 

@@ -200,7 +200,7 @@ def test_missing_configurations_keep_their_macros(task):
     assert macros["FindQualEagerMoreTransMinEagerSlowdown"] == 4
     assert macros["FindQualPytorchEagerBetterMinPyTorchEagerSpeedup"] == NA
     assert macros["FindSurpAutographInflatesPythonMeanRatioSimulationPythonAutographToEagerDDPG"] == NA
-    for cause in ("TensorFlow Eager and PyTorch Eager", "no DDPG configuration", "no CSV of transitions"):
+    for cause in ("no PyTorch Eager configuration", "no DDPG configuration", "no CSV of transitions"):
         assert cause in result.err
 
 

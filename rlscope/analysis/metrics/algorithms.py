@@ -16,19 +16,19 @@ _EXPECTED_ALGOS = ("A2C", "PPO2", "DDPG", "SAC")
 
 def algorithm_group(times: Sequence[Configuration]) -> Group:
     group = Group("FindAlgoChoice")
-    operations = dict.fromkeys([*TRAINING_STAGES, *(name for each in times for name in each.operations)])
-    categories = dict.fromkeys([*CATEGORIES, *(name for each in times for name in each.categories)])
-
     pairs = _on_and_off_policy(times)
-    for operation in operations:
+    for operation in _operations(times):
         quantity = f"{operation}'s share of the time, on-policy / off-policy"
         ratios = group.divide(quantity, pairs, partial(_share, operation=operation))
         group.define(f"*RatioPercentOnPolicyToOffPolicy{letters(operation)}", RANGE_AND_MEAN, ratios)
 
     for algo in algorithms(times, _EXPECTED_ALGOS):
-        own = [each for each in times if each.algo == algo]
-        _add_shares(group, algo, own, list(operations), list(categories))
+        _add_shares(group, algo, [each for each in times if each.algo == algo])
     return group
+
+
+def _operations(times: Sequence[Configuration]) -> list[str]:
+    return list(dict.fromkeys([*TRAINING_STAGES, *(name for each in times for name in each.operations)]))
 
 
 def _share(configuration: Configuration, operation: str) -> float:
@@ -45,9 +45,8 @@ def _on_and_off_policy(times: Sequence[Configuration]) -> Pairs:
     return Pairs(members, "no environment has both an on-policy and an off-policy algorithm")
 
 
-def _add_shares(
-    group: Group, algo: str, own: Sequence[Configuration], operations: list[str], categories: list[str]
-) -> None:
+def _add_shares(group: Group, algo: str, own: Sequence[Configuration]) -> None:
+    categories = dict.fromkeys([*CATEGORIES, *(name for each in own for name in each.categories)])
     pairs = Pairs.each_with_itself(own, f"there is no {algo} configuration")
     total = Configuration.total
     shares = [
@@ -57,7 +56,7 @@ def _add_shares(
             partial(total, operation=name),
             partial(total),
         )
-        for name in operations
+        for name in _operations(own)
     ]
     shares += [
         (

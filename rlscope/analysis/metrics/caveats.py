@@ -18,7 +18,7 @@ def unknown_models(times: Sequence[Configuration]) -> list[str]:
 
 def unknown_policies(times: Sequence[Configuration]) -> list[str]:
     return [
-        f"{each.name} is left out of the on-policy / off-policy ratios: its algo is none of "
+        f"{each.name} is left out of the on-policy / off-policy ratios: its algo, {each.algo!r}, is none of "
         + ", ".join((*ON_POLICY, *OFF_POLICY))
         for each in times
         if each.algo not in (*ON_POLICY, *OFF_POLICY)

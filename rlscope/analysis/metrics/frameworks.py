@@ -78,8 +78,12 @@ def _pairs(study: Study, above: Sequence[str], below: Sequence[str], algo: str |
     ]
     if not candidates:
         return Pairs([], f"there is no {algo} configuration" if algo else "no CSV of transitions was given")
-    sides = [" or ".join(models) for models in (above, below)]
-    return Pairs(members, f"no {algo or 'algorithm'} run has both {sides[0]} and {sides[1]}")
+    present = {each.model for each in study}
+    for models in (above, below):
+        if present.isdisjoint(models):
+            return Pairs([], f"there is no {' or '.join(models)} configuration")
+    both = " and ".join(sorted(" or ".join(models) for models in (above, below)))
+    return Pairs(members, f"no {algo or 'shared'} workload ran under both {both}")
 
 
 def _total(operation: str | None = None, category: str | None = None) -> Measure:
