@@ -43,9 +43,11 @@ def record(
     finally:
         refusals = results.refusals(directory)
         was_traced = bool(results.trace_files(directory))
+        was_deleted = not (directory / settings.TRACE_DIRECTORY).exists()
         _settle(directory, was_traced, is_ours)
     if not was_traced:
         reason = refusals[0] if refusals else _no_python(command[0])
+        reason = f"the program deleted {directory}" if was_deleted else reason
         raise RLScopeError(
             f"nothing was recorded: {reason}", exit_status=status if status >= 0 else 128 - status
         )

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from rlscope import results
+from rlscope import cuda_calibration, results
 from rlscope.bench import calibration_files
 from rlscope.bench.cells import Cell, distinct_cells, short_path
 from rlscope.bench.engine import POLL_SEC, is_finished, run_jobs, with_gpu_setting
@@ -24,6 +24,7 @@ from rlscope.errors import RLScopeError
 STAMP_NAME = ".rls-calibrate.json"
 STAMP_FORMAT = 1
 SUPERSEDED = "superseded"
+_CALIBRATION_FILES = (*calibration_files.FILES, *cuda_calibration.FILES)
 
 
 def run_cells(cells: Sequence[Cell], options: Options, other_jobs: Sequence[Job] = ()) -> Outcome:
@@ -41,12 +42,35 @@ def run_cells(cells: Sequence[Cell], options: Options, other_jobs: Sequence[Job]
         outcome.failures.append(_failure(cell, reason))
     if options.dry_run:
         return outcome
+    if baselines := [job for cell in cells for job in _baselines(cell, options)]:
+        later = run_jobs(baselines, options, executor)
+        outcome = Outcome(
+            outcome.ran + later.ran, outcome.skipped + later.skipped, outcome.failures + later.failures
+        )
     for cell in cells:
         try:
             _build(cell, options, executor)
         except (RLScopeError, OSError) as error:
             outcome.failures.append(_failure(cell, f"its summary was not built: {error}"))
     return outcome
+
+
+def _baselines(cell: Cell, options: Options) -> list[Job]:
+    """Only a finished repetition tells whether the command uses a GPU."""
+    if not cell.calibrate or not all(cell.cuda):
+        return []
+    return [
+        cell.baseline(name, number)
+        for number, run in enumerate(with_gpu_setting(cell.runs(), options), start=1)
+        if is_finished(run) and _used_a_gpu(run)
+        for name in cuda_calibration.BASELINES
+    ]
+
+
+def _used_a_gpu(run: Job) -> bool:
+    with contextlib.suppress(RLScopeError):  # Building the cell reports an unreadable summary.
+        return bool((results.read_summary(run.directory).get("gpu") or {}).get("busy_sec"))
+    return False
 
 
 def _failure(cell: Cell, reason: str) -> Failure:
@@ -76,7 +100,7 @@ def _build(cell: Cell, options: Options, executor: LocalExecutor) -> None:
         return
     jobs = with_gpu_setting(cell.jobs(), options)
     # We must neither read a run that another driver is replacing, nor disturb one that it is timing.
-    job_locks = {ledger_of(job).lock for job in [*jobs, *_unrequested_jobs(cell)]}
+    job_locks = {ledger_of(job).lock for job in [*jobs, *_unrequested_jobs(cell), *_existing_baselines(cell)]}
     with _holding(job_locks | executor.whole_machine.locks):
         if not cell.rebuild and _is_built(cell):
             return
@@ -86,9 +110,12 @@ def _build(cell: Cell, options: Options, executor: LocalExecutor) -> None:
             raise RLScopeError(f"the results in {', '.join(stale)} are from other settings")
         say(f"Building the summary of {cell.name}")
         _supersede(cell, options)
+        is_calibrated = cell.repetitions and (cell.calibrate or cell.check().directory.exists())
+        if is_calibrated:
+            cuda_calibration.write_files(cell.directory)
         # A figure from before is redrawn even if none is wanted now, lest it contradict the summary.
         results.rebuild(cell.directory, figure=cell.figure or (cell.directory / results.FIGURE).exists())
-        if cell.repetitions and (cell.calibrate or cell.check().directory.exists()):
+        if is_calibrated:
             calibration_files.write_calibration_files(cell.directory)
         results.write_json(cell.directory / STAMP_NAME, _stamp(cell))
 
@@ -120,12 +147,20 @@ def _unrequested_jobs(cell: Cell) -> list[Job]:
     return jobs if cell.calibrate or not cell.check().directory.exists() else [*jobs, cell.check()]
 
 
+def _existing_baselines(cell: Cell) -> list[Job]:
+    return [
+        cell.baseline(name, number)
+        for name in cuda_calibration.BASELINES
+        for number in cuda_calibration.finished_baselines(cell.directory, name)
+    ]
+
+
 def _supersede(cell: Cell, options: Options) -> None:
     """Move away what ran with other settings, so that no mean or figure mixes it in."""
-    unrequested = with_gpu_setting(_unrequested_jobs(cell), options)
+    unrequested = with_gpu_setting([*_unrequested_jobs(cell), *_existing_baselines(cell)], options)
     paths = [job.directory for job in unrequested if _holds_other_results(job)]
     if cell.check().directory in paths:
-        paths += {cell.directory / Path(name).parent for name in calibration_files.FILES}
+        paths += {cell.directory / Path(name).parent for name in _CALIBRATION_FILES}
     if _holds_a_single_run(cell):
         paths += [cell.directory / name for name in (*results.RUN_FILES, LOG_NAME)]
     if paths := [path for path in paths if path.exists()]:
@@ -147,7 +182,7 @@ def _stamp(cell: Cell) -> dict[str, Any]:
 def _is_built(cell: Cell) -> bool:
     products = [results.SUMMARY]
     products += [results.FIGURE] if cell.figure else []
-    products += calibration_files.FILES if cell.calibrate else []
+    products += _CALIBRATION_FILES if cell.calibrate else []
     try:
         is_current = json.loads((cell.directory / STAMP_NAME).read_bytes()) == _stamp(cell)
     except (OSError, ValueError):

@@ -1,4 +1,4 @@
-"""The calibration JSON files: the cost of each kind of event, over a cell's repetitions."""
+"""The CPU tracer's calibration JSON files: the cost of each kind of event, over a cell's repetitions."""
 
 import statistics
 from collections.abc import Mapping, Sequence
@@ -8,15 +8,13 @@ from typing import Any
 from rlscope import results
 
 FORMAT = 1
-# Per file: the name in its fields, and the key in a summary's `correction.costs_ns` (none for CUDA).
-FILES: dict[str, dict[str, str | None]] = {
+# Per file: the name in its fields, and the key in a summary's `correction.costs_ns`.
+FILES: dict[str, dict[str, str]] = {
     "pyprof_overhead/category_events.python_annotation.json": {"pyprof_annotation": "operation"},
     "pyprof_overhead/category_events.python_clib_interception.json": {
         "pyprof_interception": "native_call",
         "hooked_call": "hooked_call",
     },
-    "LD_PRELOAD_overhead/LD_PRELOAD_overhead.json": {"interception": None},
-    "cupti_overhead/cupti_overhead.json": {"cupti": None},
 }
 
 

@@ -5,9 +5,10 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from rlscope import results
+from rlscope import cuda_calibration, results
 from rlscope.bench.jobs import Job, profiled_job
 from rlscope.errors import RLScopeError
+from rlscope.gpu_injection import CudaSwitches
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Cell:
     replace: bool = False
     rebuild: bool = False
     retry: int = 0
+    cuda: CudaSwitches = CudaSwitches()
 
     @property
     def name(self) -> str:
@@ -41,12 +43,18 @@ class Cell:
     def check(self) -> Job:
         return self._job(f"{self.name} check", self.directory / results.CHECK_DIRECTORY, None, "check")
 
+    def baseline(self, name: str, number: int) -> Job:
+        """A repetition without part of the GPU tracer."""
+        directory = cuda_calibration.baseline_directory(self.directory, name, number)
+        option = cuda_calibration.BASELINES[name]
+        return self._job(f"{self.name} {name} baseline {number}", directory, number, self.config, option)
+
     def jobs(self) -> list[Job]:
         return [self.check(), *self.runs()] if self.calibrate else self.runs()
 
-    def _job(self, name: str, directory: Path, repetition: int | None, config: str) -> Job:
+    def _job(self, name: str, directory: Path, repetition: int | None, config: str, *options: str) -> Job:
         # The cell gets one figure, afterwards.
-        command = [*self.command, "--rlscope-skip-plot"]
+        command = [*options, *self.cuda.as_options(), *self.command, "--rlscope-skip-plot"]
         requests = {"alone": self.alone, "replace": self.replace, "retry": self.retry}
         return profiled_job(
             name, command, directory, repetition, config, environment=self.environment, **requests
@@ -80,4 +88,4 @@ def distinct_cells(cells: Sequence[Cell]) -> list[Cell]:
 
 
 def _identity(cell: Cell) -> tuple[object, ...]:
-    return list(cell.command), dict(cell.environment), cell.config, cell.repetitions is None
+    return list(cell.command), dict(cell.environment), cell.config, cell.cuda, cell.repetitions is None

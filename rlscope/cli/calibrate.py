@@ -11,14 +11,13 @@ import typer
 from rlscope import results
 from rlscope.bench.cells import Cell
 from rlscope.bench.jobs import DEFAULT_IDLE_TIMEOUT_SEC, Options, Verbosity
+from rlscope.cli import cuda_options
 from rlscope.cli import job_options as common
 from rlscope.cli.app import WRAPS_A_COMMAND, Version, new_app, run_app
 from rlscope.errors import RLScopeError
+from rlscope.gpu_injection import CudaSwitches
 from rlscope.tracer.settings import Flags, join_flags, split_flags
 
-_WITHOUT_EFFECT = [
-    f"--{no}cuda-{what}" for no in ("", "no-") for what in ("api-calls", "api-events", "activities")
-]
 _EPILOG = """\b
 These may stand anywhere, even after the script's name:
   --rlscope-directory D      Where the results go (required).
@@ -78,7 +77,9 @@ def calibrate(
     pdb: common.Pdb = False,
     single_thread: common.SingleThread = False,
     gpu_hw: Annotated[bool, typer.Option("--gpu-hw", hidden=True)] = False,
-    accepted: Annotated[bool, typer.Option(*_WITHOUT_EFFECT, hidden=True)] = False,
+    cuda_api_calls: cuda_options.ApiCalls = True,
+    cuda_api_events: cuda_options.ApiEvents = True,
+    cuda_activities: cuda_options.Activities = True,
     version: Version = False,
 ) -> Request:
     """Profile COMMAND once per repetition, check the overhead correction on it, and show the mean."""
@@ -107,6 +108,7 @@ def calibrate(
         replace=replace,
         rebuild=re_calibrate or re_plot,
         retry=retry,
+        cuda=CudaSwitches(cuda_api_calls, cuda_api_events, cuda_activities),
     )
     options = Options(
         dry_run=dry_run,

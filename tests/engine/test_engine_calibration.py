@@ -131,10 +131,8 @@ def test_misuse_runs_nothing(arguments, cause, call):
 def test_files_give_microseconds_and_never_zero_for_what_is_not_measured():
     costs = [{"operation": 100, "native_call": 20}, {"operation": 300, "native_call": None}]
     files = calibration_files([{"correction": {"method": "microbenchmark", "costs_ns": c}} for c in costs])
-    annotation, interception, *cuda = files.values()
+    annotation, interception = files.values()
     assert annotation["mean_pyprof_annotation_overhead_per_call_us"] == pytest.approx(0.2)
     assert annotation["std_pyprof_annotation_overhead_per_call_us"] == pytest.approx(0.02**0.5)
     assert interception["mean_pyprof_interception_overhead_per_call_us"] == pytest.approx(0.02)
     assert interception["std_pyprof_interception_overhead_per_call_us"] is None
-    assert [file["measured"] for file in cuda] == [False, False]
-    assert {value for file in cuda for key, value in file.items() if key.endswith("_us")} == {None}
