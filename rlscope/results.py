@@ -5,6 +5,7 @@ NumPy and matplotlib are imported only for a rebuild, so that reading a summary 
 
 import json
 import os
+import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,7 @@ FORMAT = 1
 RUN, SUMMARY, CHECK, FIGURE = "run.json", "summary.json", "check.json", "breakdown.png"
 RUN_FILES = (TRACE_DIRECTORY, RUN, SUMMARY, CHECK, FIGURE)
 CHECK_DIRECTORY = "config_calibration_check"
+IMPORTED = Path(TRACE_DIRECTORY, "imported.npz")
 _REPETITION = "config_time_breakdown_repetition_"
 _SUMMARY_FIELDS = ("wall_sec", "overhead_sec", "env_steps", "breakdown", "complete", "warnings")
 
@@ -96,6 +98,7 @@ def wanted_directory(directory: Path) -> Path | None:
 
 def rebuild(directory: Path, figure: bool = True) -> dict[str, Any]:
     """Write the summary of one run, or of each repetition and their mean, and return it."""
+    from rlscope.analysis.gpu_summary import mean_gpu
     from rlscope.analysis.mean import mean_of
 
     directory = Path(directory)
@@ -103,12 +106,11 @@ def rebuild(directory: Path, figure: bool = True) -> dict[str, Any]:
         raise RLScopeError(f"{directory} is not a directory")
     if repetitions := repetition_directories(directory):
         check = _check_of(directory / CHECK_DIRECTORY)
-        summary = mean_of(
-            {
-                run.name: _rebuild_run(run, check) if trace_files(run) else read_summary(run)
-                for run in repetitions
-            }
-        )
+        summaries = {
+            run.name: _rebuild_run(run, check) if _has_traces(run) else read_summary(run)
+            for run in repetitions
+        }
+        summary = mean_of(summaries) | mean_gpu(list(summaries.values()))
         write_json(directory / SUMMARY, summary)
     else:
         is_repetition = directory.resolve().name.startswith(_REPETITION)
@@ -118,6 +120,51 @@ def rebuild(directory: Path, figure: bool = True) -> dict[str, Any]:
     if figure:
         draw_figure(directory, summary)
     return summary
+
+
+def import_trace(source: Path, directory: Path, replace: bool = False, figure: bool = True) -> dict[str, Any]:
+    """Make a run of a Kineto trace. Old results stay as they are until the new ones are complete."""
+    from rlscope.analysis.overlap_imported import summarize_imported
+    from rlscope.trace import kineto, kineto_store
+
+    _require_room(source, directory, replace)
+    trace = kineto.read_kineto(source)
+    summary = summarize_imported(trace)
+    try:
+        directory.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".import-", dir=directory) as name:
+            draft = Path(name)
+            (draft / TRACE_DIRECTORY).mkdir()
+            kineto_store.save(trace, draft / IMPORTED)
+            write_json(draft / RUN, {"format": FORMAT, "imported_from": source.name, "hardware": None})
+            write_json(draft / SUMMARY, summary)
+            _require_room(source, directory, replace)
+            for part in RUN_FILES:
+                if os.path.lexists(directory / part):
+                    (directory / part).rename(draft / f"old-{part}")
+                if (draft / part).exists():
+                    (draft / part).rename(directory / part)
+    except OSError as error:
+        raise RLScopeError(f"cannot write to the directory {directory}: {error.strerror}") from error
+    if figure:
+        draw_figure(directory, summary)
+    return summary
+
+
+def _require_room(source: Path, directory: Path, replace: bool) -> None:
+    old = [directory / name for name in RUN_FILES if os.path.lexists(directory / name)]
+    if os.path.isfile(directory):
+        raise RLScopeError(f"cannot write to the directory {directory}: it is a file")
+    if repetition_directories(directory):
+        raise RLScopeError(f"{directory} holds repetitions; choose another directory")
+    if any(source.resolve().is_relative_to(path.resolve()) for path in old):
+        raise RLScopeError(f"the results would overwrite {source}; choose another directory")
+    if old and not replace:
+        raise RLScopeError(f"{directory} already holds results; add --replace, or choose another")
+
+
+def _has_traces(directory: Path) -> bool:
+    return bool(trace_files(directory)) or (directory / IMPORTED).exists()
 
 
 def draw_figure(directory: Path, summary: dict[str, Any]) -> None:
@@ -140,15 +187,29 @@ def _check_of(directory: Path) -> dict[str, Any] | None:
 
 def _rebuild_run(directory: Path, check: dict[str, Any] | None) -> dict[str, Any]:
     from rlscope.analysis.check import evaluate
+    from rlscope.analysis.gpu_summary import add_gpu
     from rlscope.analysis.summary import find_main, summarize
+    from rlscope.trace.gpu import read_gpu_run
 
+    if (directory / IMPORTED).exists():
+        return _rebuild_imported(directory)
     traces, missing = read_traces(directory)
     run = _read_versioned(directory / RUN, ("hardware",)) if (directory / RUN).exists() else {}
     summary = summarize(traces, check, missing)
     summary["hardware"] = run.get("hardware")
+    add_gpu(summary, traces, read_gpu_run(directory / TRACE_DIRECTORY, run.get("gpu_absence")))
     if run.get("check"):
         write_json(directory / CHECK, evaluate(find_main(traces)))
         summary["complete"] = False
         summary["warnings"].append("tracing was off half the time, for the check: the breakdown is not valid")
+    write_json(directory / SUMMARY, summary)
+    return summary
+
+
+def _rebuild_imported(directory: Path) -> dict[str, Any]:
+    from rlscope.analysis.overlap_imported import summarize_imported
+    from rlscope.trace import kineto_store
+
+    summary = summarize_imported(kineto_store.load(directory / IMPORTED))
     write_json(directory / SUMMARY, summary)
     return summary

@@ -1,4 +1,4 @@
-"""rls-run: rebuild summaries and figures from traces, compare runs, or write the LaTeX metrics."""
+"""rls-run: rebuild results from traces, import a trace, compare runs, or write the LaTeX metrics."""
 
 import os
 import sys
@@ -24,7 +24,7 @@ _ACCEPTED_VALUES = (
     "--python-clib-interception-tensorflow-json --python-clib-interception-simulator-json "
     "--workers --verbosity"
 ).split()
-_ACCEPTED_SWITCHES = ("--debug", "--pdb", "--debug-single-thread", "--debug-memoize", "--replace")
+_ACCEPTED_SWITCHES = ("--debug", "--pdb", "--debug-single-thread", "--debug-memoize")
 
 app = new_app()
 
@@ -41,6 +41,13 @@ def run(
     output: Annotated[
         Path | None, typer.Option("--output-directory", help=f"Where {COMPARISON} goes.")
     ] = None,
+    source: Annotated[
+        Path | None,
+        typer.Option(
+            "--import-trace", metavar="FILE", help="Make the run from this Kineto trace (.json or .json.gz)."
+        ),
+    ] = None,
+    replace: Annotated[bool, typer.Option("--replace", help="Let an import overwrite results.")] = False,
     task: Annotated[
         str, typer.Option(help=f"All, a task of rls-plot, or {_TEX_TASK}, which has its own --help.")
     ] = "All",
@@ -51,21 +58,27 @@ def run(
     accepted_switches: Annotated[bool, typer.Option(*_ACCEPTED_SWITCHES, hidden=True)] = False,
     version: Version = False,
 ) -> None:
-    """Rebuild summary.json and the breakdown figure from a run's traces, or compare several runs."""
+    """Rebuild summary.json and the breakdown figure from a run's traces, import a trace, or compare runs."""
     if task not in _ANALYSES:
         raise RLScopeError(
             f"unknown task {task!r}; choose from {', '.join((*_ANALYSES, *_PLOT_TASKS, _TEX_TASK))}"
         )
     if mode != "overlap":
         raise RLScopeError(f"--mode {mode}: only overlap is available; GPU counters are not measured")
+    if source and (first or not directory):
+        raise RLScopeError("--import-trace needs one --rlscope-directory D, where the results go")
     if (directory is None) == (first is None) or (more and not first):
         raise RLScopeError("give either --rlscope-directory D, or --rlscope-directories D1 D2 ...")
     directories = [directory] if directory else [path for path in (first, *(more or ())) if path]
     if dry_run:
-        print(f"Would {'rebuild' if directory else 'compare'} {', '.join(map(str, directories))}")
+        action = f"import {source} into" if source else "rebuild" if directory else "compare"
+        print(f"Would {action} {', '.join(map(str, directories))}")
         return
     if directory:
-        summary = results.rebuild(directory, figure=not skip_plot)
+        if source:
+            summary = results.import_trace(source, directory, replace, figure=not skip_plot)
+        else:
+            summary = results.rebuild(directory, figure=not skip_plot)
         summaries = {label_of(summary): summary}
         print(format_summary(summary))
     else:

@@ -1,0 +1,72 @@
+"""Unions of intervals that arrive in order of their starts, a chunk at a time.
+
+A union is an array of edges: the times at which it opens and closes, in turn.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+END_OF_TIME = 2**59
+CHUNK = 2**15
+
+
+def chunks(records: np.ndarray) -> Iterator[np.ndarray]:
+    return (records[first : first + CHUNK] for first in range(0, len(records), CHUNK))
+
+
+def union(starts: np.ndarray, ends: np.ndarray, covered_until: int = 0) -> np.ndarray:
+    """Of what the intervals add after `covered_until`."""
+    reach = np.maximum.accumulate(np.concatenate(([covered_until], ends)))
+    opens = np.flatnonzero(starts > reach[:-1])
+    edges = np.empty(2 * len(opens) + 2, np.int64)
+    edges[0], edges[1:-1:2], edges[2::2], edges[-1] = covered_until, reach[opens], starts[opens], reach[-1]
+    return edges
+
+
+def contains(edges: np.ndarray, sorted_times: np.ndarray) -> np.ndarray:
+    counts = np.diff(np.searchsorted(sorted_times, edges), prepend=0, append=len(sorted_times))
+    return np.repeat(np.arange(len(counts)) % 2 == 1, counts)
+
+
+def length_before(edges: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """How much of a union lies before each time."""
+    if not len(edges):
+        return np.zeros(len(times), np.int64)
+    whole = np.concatenate(([0], np.cumsum(edges[1::2] - edges[::2])))
+    passed = np.searchsorted(edges, times)
+    return whole[passed // 2] + passed % 2 * (times - edges[passed - 1])
+
+
+def shared_length(edges: np.ndarray, few_edges: np.ndarray) -> int:
+    before = length_before(edges, few_edges)
+    return int((before[1::2] - before[::2]).sum())
+
+
+class Cursor:
+    """Hands out records that are sorted by start, each once."""
+
+    def __init__(self, records: np.ndarray) -> None:
+        self._chunks = chunks(records)
+        self._none = records[:0]
+        self._advance()
+
+    def _advance(self) -> None:
+        self._buffer = next(self._chunks, self._none)
+        self._starts = np.ascontiguousarray(self._buffer["start_ns"])
+
+    @property
+    def horizon(self) -> int:
+        """Taking up to this time gives about one chunk at most, and empties the current one."""
+        return min(int(self._starts[-1]) + 1, END_OF_TIME) if len(self._starts) else END_OF_TIME
+
+    def take_before(self, time: int) -> np.ndarray:
+        parts = []
+        while len(self._starts) and self._starts[-1] < time:
+            parts.append(self._buffer)
+            self._advance()
+        count = int(np.searchsorted(self._starts, time))
+        if count or not parts:
+            parts.append(self._buffer[:count])
+            self._buffer, self._starts = self._buffer[count:], self._starts[count:]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)

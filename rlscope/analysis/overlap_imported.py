@@ -1,0 +1,155 @@
+"""The summary of an imported trace: annotations are its operations, and operators its Backend layer."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from rlscope import __version__, stages
+from rlscope.analysis import gpu_totals
+from rlscope.analysis.gpu_intervals import CHUNK, chunks, contains, union
+from rlscope.analysis.gpu_summary import gpu_field, split_process, warn
+from rlscope.analysis.overlap import overlap
+from rlscope.analysis.overlap_rows import Context, ProcessOverlap
+from rlscope.analysis.summary import FORMAT, Summary
+from rlscope.analysis.timeline import LAYERS
+from rlscope.analysis.totals import Row
+from rlscope.trace.kineto import MAIN_THREAD, ImportedTrace
+from rlscope.tracer.codes import Layer
+
+UNANNOTATED = "(unannotated)"
+NO_GPU_WORK = "the trace holds no GPU work; record it on a GPU, with ProfilerActivity.CUDA"
+_LIMITS = "imported: Kineto's overhead is not taken out, and simulators and waits count as Python"
+_NO_STAGE = "no annotation names a stage; use record_function('step'), 'sample_action' or 'train_step'"
+_ANNOTATED_BY_TORCH = ("Optimizer.step#", "Optimizer.zero_grad#")
+_OUTSIDE = 1
+
+
+class _Contexts:
+    """Numbers each (operation, stage). An annotation that names no stage has that of the one around it."""
+
+    def __init__(self, trace: ImportedTrace) -> None:
+        self._names = trace.operation_names
+        self._stages = [
+            stages.BACKPROPAGATION if name.startswith(_ANNOTATED_BY_TORCH) else stages.stage_of(name)
+            for name in self._names
+        ]
+        is_annotated = (trace.annotations["thread"] == MAIN_THREAD).any()
+        outside = stages.OUTSIDE_OPERATIONS if is_annotated else UNANNOTATED
+        self.all: list[Context | None] = [None, Context(stages.DEFAULT_PHASE, outside, stages.OTHER)]
+        self._numbers: dict[tuple[int, str], int] = {}
+
+    def number(self, name: int, enclosing: int) -> int:
+        stage, around = self._stages[name], self.all[enclosing]
+        if stage == stages.OTHER and around:
+            stage = around.stage
+        if (name, stage) not in self._numbers:
+            self._numbers[name, stage] = len(self.all)
+            self.all.append(Context(stages.DEFAULT_PHASE, self._names[name], stage))
+        return self._numbers[name, stage]
+
+
+def _innermost(annotations: np.ndarray, contexts: _Contexts) -> Iterator[tuple[int, int]]:
+    """Each time from which another context owns the thread. The annotation that began last owns it."""
+    stack = [(2**63, _OUTSIDE)]
+
+    def close_until(time: int) -> Iterator[tuple[int, int]]:
+        while stack[-1][0] <= time:
+            now = stack.pop()[0]
+            while stack[-1][0] <= now:
+                stack.pop()
+            yield now, stack[-1][1]
+
+    yield 0, _OUTSIDE
+    for chunk in chunks(annotations):
+        for start, end, name, _ in chunk.tolist():
+            yield from close_until(start)
+            stack.append((end, contexts.number(name, stack[-1][1])))
+            yield start, stack[-1][1]
+    yield from close_until(2**63 - 1)
+
+
+def _timeline(
+    annotations: np.ndarray, backend: np.ndarray, end_ns: int, contexts: _Contexts
+) -> tuple[np.ndarray, np.ndarray]:
+    """The end and the slot of each stretch."""
+    switches, owners = np.fromiter(_innermost(annotations, contexts), np.dtype((np.int64, 2))).T
+    in_backend = union(backend["start_ns"], backend["end_ns"])
+    edges = np.union1d(np.append(switches, end_ns), in_backend)
+    starts = edges[:-1]
+    layers = contains(in_backend, starts) * Layer.Backend
+    return edges[1:], owners[np.searchsorted(switches, starts, "right") - 1] * LAYERS + layers
+
+
+def _rows(ends: np.ndarray, slots: np.ndarray, contexts: _Contexts, process: str) -> list[Row]:
+    ns = np.bincount(slots, np.diff(ends, prepend=0))
+    entries = np.bincount(slots[np.diff(slots, prepend=-1) != 0])
+    return [
+        {
+            "process": process,
+            "role": "main",
+            **context._asdict(),
+            "category": Layer(slot % LAYERS).name,
+            "resource": "CPU",
+            "seconds": float(ns[slot]) / 1e9,
+            "uncorrected_seconds": float(ns[slot]) / 1e9,
+            "calls": int(entries[slot]),
+        }
+        for slot in np.flatnonzero(ns).tolist()
+        if (context := contexts.all[slot // LAYERS])
+    ]
+
+
+def summarize_imported(trace: ImportedTrace) -> Summary:
+    name = re.sub(r"(\.pt)?(\.trace)?(\.json)?(\.gz)?$", "", trace.source, count=1) or trace.source
+    contexts, threads = _Contexts(trace), trace.annotations["thread"]
+    ends, slots = _timeline(trace.annotations[threads == MAIN_THREAD], trace.backend, trace.end_ns, contexts)
+    rows = _rows(ends, slots, contexts, name)
+    times = {"wall_sec": trace.end_ns / 1e9, "overhead_sec": 0.0, "cpu_sec": None}
+    process = {"process": name, "role": "main", **times, "ending": "imported"}
+    summary: Summary = {
+        "format": FORMAT,
+        "complete": True,
+        "warnings": [_LIMITS],
+        "instrumented": True,
+        **times,
+        **dict.fromkeys(("env_steps", "updates", "passes", "total_timesteps")),
+        "progress_fraction": 1.0,
+        "gpu": None,
+        "gpu_not_measured": None if trace.gpu.has_activities else NO_GPU_WORK,
+        "metadata": {},
+        "hardware": None,
+        "versions": {"rlscope": __version__},
+        "correction": {"method": "none", "costs_ns": {}, "events": {}, "check": None},
+        "timeline_coverage": 1.0,
+        "processes": [process],
+        "breakdown": rows,
+        "native_calls": [],
+    }
+    warn(summary, trace.warnings)
+    if (threads != MAIN_THREAD).any():
+        warn(summary, {"annotations on other threads than the training one are left out": False})
+    if not any(row["stage"] in stages.TRAINING_STAGES for row in rows):
+        warn(summary, {_NO_STAGE: False})
+    if trace.gpu.has_calls or trace.gpu.has_activities:
+        _add_gpu(summary, trace, ends, slots, contexts)
+    return summary
+
+
+def _add_gpu(
+    summary: Summary, trace: ImportedTrace, ends: np.ndarray, slots: np.ndarray, contexts: _Contexts
+) -> None:
+    window, count = np.array([0, trace.end_ns + 1]), len(contexts.all) * LAYERS
+    timeline = (
+        (ends[first : first + CHUNK], slots[first : first + CHUNK]) for first in range(0, len(ends), CHUNK)
+    )
+    found = overlap(timeline, count, trace.gpu, window)
+    laid = ProcessOverlap(found, trace.gpu, window, contexts.all, found.ns.sum((1, 2)) / 1e9)
+    process = summary["processes"][0]
+    operations = split_process(summary, process, laid)
+    del summary["correction"]["cuda_sec"]
+    if trace.gpu.has_activities:
+        named, api_calls = [(process["process"], trace.gpu)], gpu_totals.api_calls(trace.gpu, window)
+        summary["gpu"] = gpu_field(named, window, operations, api_calls) | {
+            "covered_sec": summary["wall_sec"]
+        }
