@@ -103,6 +103,7 @@ extern Mapped *mapped;
 int store_open(const char *path, Instant start);
 bool store_reserve_site(uint32_t site);
 void store_append(enum RecordKind kind, const void *head, size_t head_size, const void *body, size_t body_size);
+void store_exit_status(long status);
 void store_fail(const char *cause);
 
 /* heartbeat.c: proof of life during long calls */

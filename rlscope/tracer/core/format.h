@@ -59,6 +59,7 @@ typedef struct {
     Instant beats[2]; /* written in turn, so that a kill never tears the latest */
     Counters counters;
     double progress[PROGRESS_FIELDS];
+    int32_t exit_status; /* -1 until it is known */
 } Header;
 
 /* Exact totals for one (phase, operation, callable). */

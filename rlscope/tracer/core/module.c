@@ -18,6 +18,13 @@ static void finish(void)
     heartbeat_stop();
 }
 
+#ifdef __GLIBC__
+static void note_exit_status(int status, __attribute__((unused)) void *unused)
+{
+    store_exit_status(status);
+}
+#endif
+
 /* The mapping is shared with the parent: a child must not touch it. */
 static void abandon_parents_trace(void)
 {
@@ -35,6 +42,9 @@ FUNCTION(prepare)
         pthread_atfork(NULL, NULL, abandon_parents_trace);
         Py_AtExit(finish);
         atexit(finish); /* for a library that calls exit() */
+#ifdef __GLIBC__
+        on_exit(note_exit_status, NULL);
+#endif
     }
     tracer.listener = Py_NewRef(listener);
     tracer.use_tsc = use_tsc;

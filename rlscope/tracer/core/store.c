@@ -53,6 +53,7 @@ int store_open(const char *path, Instant start)
     header->version = TRACE_VERSION;
     header->pid = (uint32_t)getpid();
     header->parent_pid = (uint32_t)getppid();
+    header->exit_status = -1;
     header->start = start;
     header->beats[0] = read_instant();
     header->live_since = start.ticks;
@@ -86,6 +87,12 @@ void store_append(enum RecordKind kind, const void *head, size_t head_size, cons
         close(descriptor);
     if (written != (ssize_t)(sizeof record + record.size))
         store_fail(strerror(error));
+}
+
+void store_exit_status(long status)
+{
+    if (trace_path && mapped->header.pid == (uint32_t)getpid())
+        mapped->header.exit_status = (int32_t)(status & 0xFF);
 }
 
 void store_fail(const char *cause)

@@ -30,6 +30,9 @@ static __attribute__((noinline)) void *call_with_consequences(const Callable *en
 {
     if (entry->cue != CUE_RETURNS_CALLABLES)
         ledger_flush(entry->cue == CUE_EXEC ? ENDING_EXEC : ENDING_OS_EXIT);
+    PyObject *const *arguments = b; /* os._exit is METH_FASTCALL: a vector, then its length */
+    if (entry->cue == CUE_OS_EXIT && c && PyLong_Check(arguments[0]))
+        store_exit_status((long)PyLong_AsUnsignedLongMask(arguments[0]));
     void *result = entry->original(a, b, c, d, e);
     if (!tracer.recording)
         return result;

@@ -1,0 +1,1 @@
+"""`make bench`: the overhead and accuracy of RL-Scope, beside other profilers."""

@@ -1,0 +1,1 @@
+"""The trainings that the benchmarks time. They run in the trainers' environments."""

@@ -1,0 +1,37 @@
+"""The peers that run inside the training process, with their default settings."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
+
+
+@contextmanager
+def _cprofile() -> Iterator[None]:
+    import cProfile
+
+    with cProfile.Profile() as profile:
+        yield
+    profile.dump_stats("profile.pstats")
+
+
+@contextmanager
+def _torch_profiler() -> Iterator[None]:
+    import torch
+
+    with torch.profiler.profile() as profile:
+        yield
+    profile.export_chrome_trace("trace.json")
+
+
+def _viztracer() -> AbstractContextManager[Any]:
+    from viztracer import VizTracer
+
+    return VizTracer(output_file="trace.json", verbose=0)
+
+
+PROFILERS: dict[str, Callable[[], AbstractContextManager[Any]]] = {
+    "none": nullcontext,
+    "cProfile": _cprofile,
+    "torch.profiler": _torch_profiler,
+    "VizTracer": _viztracer,
+}

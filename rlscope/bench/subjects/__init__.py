@@ -1,0 +1,1 @@
+"""The programs that the overhead measurements time. They run in the trainers' environments."""
