@@ -192,10 +192,6 @@ def steps_per_pass(settings: Settings) -> int:
     return settings["n_envs"] * settings["n_steps" if "n_steps" in settings else "train_freq"]
 
 
-def actor_learning_rate(settings: Settings) -> float:
-    return settings.get("actor_lr", settings["learning_rate"])
-
-
 def noise_process(settings: Settings) -> tuple[float, float]:
     """Exploration noise as (damping, deviation) in `noise = (1 - damping) * noise + N(0, deviation)`."""
     if settings["noise_type"] == "ornstein-uhlenbeck":

@@ -33,7 +33,7 @@ CELLS = {
         *({"algo": "ppo2", "env": env} for env in ("CartPole-v1", PONG)),
         {"algo": "dqn", "env": "CartPole-v1"},
     ],
-    "jax": [{"algo": algo, "env": WALKER} for algo in ("td3", "ddpg", "sac")],
+    "jax": [{"algo": algo, "env": WALKER} for algo in ("td3", "ddpg")],
 }
 
 

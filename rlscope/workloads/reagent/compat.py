@@ -13,11 +13,11 @@ from typing import Any
 import reagent
 
 
-def _dataclass(cls: type | None = None, **options: Any) -> Any:
+def _dataclass(cls: Any = None, **options: Any) -> Any:
     # ReAgent mixes frozen and plain classes in one hierarchy, and uses instances as defaults.
     if cls is None:
         return _dataclass
-    cls.__hash__ = object.__hash__  # type: ignore[method-assign]
+    cls.__hash__ = object.__hash__
     return dataclasses.dataclass(cls, eq=False)
 
 

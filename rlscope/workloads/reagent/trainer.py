@@ -83,7 +83,7 @@ class Trainer:
         observation = self._observation
         with operation("sample_action"):
             action = self._explore() if learning else self._random.uniform(-1, 1, self._noise.shape)
-            action = action.astype(np.float32)
+            action = np.asarray(action, np.float32)
         with operation("step"):
             scaled = self._action_centre + self._action_radius * action
             self._observation, reward, terminated, truncated, _ = self._env.step(scaled)

@@ -9,7 +9,7 @@ from tf_agents.networks import Sequential
 from tf_agents.policies import gaussian_policy, ou_noise_policy
 from tf_agents.utils import common
 
-from rlscope.workloads.settings import Settings, actor_learning_rate, noise_process
+from rlscope.workloads.settings import Settings, noise_process
 
 layers = tf.keras.layers
 # (filters, kernel, stride) and width of the Atari network, as in both Stable Baselines.
@@ -68,7 +68,7 @@ def _actor_critic(
     arguments = shared | {
         "actor_network": actor,
         "critic_network": critics[0],
-        "actor_optimizer": _adam(actor_learning_rate(settings)),
+        "actor_optimizer": _adam(settings["actor_lr" if "actor_lr" in settings else "learning_rate"]),
         "critic_optimizer": _adam(settings["learning_rate"]),
         "target_update_period": settings["target_update_interval"],
         "td_errors_loss_fn": common.element_wise_squared_loss,
@@ -92,7 +92,7 @@ def _actor_critic(
     return agent, policy, [actor, *critics]
 
 
-def _hidden_layers(settings: Settings) -> list[layers.Layer]:
+def _hidden_layers(settings: Settings) -> list[tf.keras.layers.Layer]:
     stack = []
     for width in settings["layers"]:
         if settings["layer_norm"]:
@@ -102,7 +102,7 @@ def _hidden_layers(settings: Settings) -> list[layers.Layer]:
     return stack
 
 
-def _nature_cnn() -> list[layers.Layer]:
+def _nature_cnn() -> list[tf.keras.layers.Layer]:
     return [
         layers.Rescaling(1 / 255),
         *(layers.Conv2D(*shape, activation="relu") for shape in NATURE_CONVOLUTIONS),
