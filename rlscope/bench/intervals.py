@@ -44,6 +44,8 @@ def ratio(pairs: Iterable[tuple[float, float]]) -> Estimate:
 
 def verdict(estimate: Estimate, highest: float, lowest: float = -math.inf) -> str:
     """The value decides; `probably` means that the interval reaches the other side of the limit."""
+    if math.isinf(estimate.high):
+        return "too few runs"
     if lowest <= estimate.value <= highest:
         return "met" if lowest <= estimate.low and estimate.high <= highest else "probably met"
     return "missed" if estimate.low > highest or estimate.high < lowest else "probably missed"

@@ -27,7 +27,7 @@ PATIENCE_SEC = 300
 _ONE_THREAD = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
 
 Group = dict[str, dict[str, Any]]
-"""For each contender its `blocks` and, if it is traced, the tracer's account of them; or else its `failure`."""
+"""For each contender its `blocks` and, if it is traced, the tracer's account of them; or its `failure`."""
 
 
 class SubjectFailed(RLScopeError):
