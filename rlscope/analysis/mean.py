@@ -24,6 +24,7 @@ def mean_of(repetitions: Mapping[str, Summary]) -> Summary:
     summaries = list(repetitions.values())
     first = summaries[0]
     corrections = [summary["correction"] for summary in summaries]
+    waits: list[Any] = [summary.get("worker_wait") for summary in summaries]
     return {
         **first,
         **_mean_fields(summaries, _NUMBERS),
@@ -36,6 +37,7 @@ def mean_of(repetitions: Mapping[str, Summary]) -> Summary:
             for part in ("costs_ns", "events")
         },
         "processes": _mean_rows(summaries, "processes", ("wall_sec", "overhead_sec", "cpu_sec")),
+        "worker_wait": _mean_fields(waits, list(waits[0])) if all(waits) else None,
         "breakdown": _mean_rows(summaries, "breakdown", ("seconds", "uncorrected_seconds", "calls")),
         "native_calls": costliest(_mean_rows(summaries, "native_calls", ("seconds", "calls"))),
         "repetitions": list(repetitions),

@@ -7,8 +7,9 @@ from typing import Any
 from rlscope import stages
 from rlscope.analysis import timeline
 from rlscope.analysis.correction import REPORTED_COSTS, costs_in_ticks
+from rlscope.analysis.endings import Endings
 from rlscope.analysis.totals import History, Row, Totals, has_operations
-from rlscope.trace.layout import Ending
+from rlscope.analysis.workers import split_wait
 from rlscope.trace.reader import Trace
 from rlscope.tracer.progress import NOT_REPORTED
 from rlscope.tracer.settings import spelling
@@ -38,8 +39,11 @@ def summarize(traces: Sequence[Trace], check: dict[str, Any] | None, missing: Se
     ordered = [main, *sorted((trace for trace in traces if trace is not main), key=_birth)]
     cost_scale = check["cost_scale"] if check else 1.0
     warnings = dict.fromkeys(missing, True)
+    names = _process_names(ordered)
+    endings = Endings(ordered)
+    warnings |= dict.fromkeys(endings.what_was_cut_short(names), True)
     processes, breakdown = [], []
-    for trace, name in zip(ordered, _process_names(ordered), strict=True):
+    for trace, name in zip(ordered, names, strict=True):
         totals, role = Totals(trace, cost_scale), "main" if trace is main else "worker"
         breakdown += totals.rows(name, role)
         processes.append(
@@ -49,12 +53,10 @@ def summarize(traces: Sequence[Trace], check: dict[str, Any] | None, missing: Se
                 "wall_sec": totals.wall_sec,
                 "overhead_sec": totals.overhead_sec,
                 "cpu_sec": History(trace).in_window("cpu_sec"),
-                "ending": trace.ending.name.lower(),
+                "ending": endings.name_of(trace),
             }
         )
         warnings |= trace.notes.get("warnings", {})
-        if trace is main or has_operations(trace):
-            warnings |= dict.fromkeys(_bad_endings(trace, name), True)
     totals, counts = Totals(main, cost_scale), _counts(main, ordered)
     warnings |= _caveats(main, counts, breakdown)
     nanoseconds = main.seconds_per_tick * 1e9 * cost_scale
@@ -76,6 +78,7 @@ def summarize(traces: Sequence[Trace], check: dict[str, Any] | None, missing: Se
         },
         "timeline_coverage": timeline.coverage(main),
         "processes": processes,
+        "worker_wait": split_wait(main, ordered[1:], [row for row in breakdown if row["role"] == "main"]),
         "breakdown": breakdown,
         "native_calls": totals.native_calls(),
     }
@@ -127,16 +130,6 @@ def _env_steps(main: Trace, traces: Sequence[Trace]) -> int:
 
     others = (History(trace) for trace in traces if trace is not main and not is_counted_above(trace))
     return round(window.in_window("env_steps") + sum(other.during(window, "env_steps") for other in others))
-
-
-def _bad_endings(trace: Trace, name: str) -> list[str]:
-    reasons = {
-        "was killed, or is still running": trace.ending == Ending.CUT_SHORT,
-        "was not traced to its end, because the tracer failed": trace.ending == Ending.TRACER_FAILED,
-        f"ended with {trace.notes.get('exception')}": "exception" in trace.notes,
-        "has a trace file that is cut short": trace.is_truncated,
-    }
-    return [f"{name} {reason}" for reason, holds in reasons.items() if holds]
 
 
 def _caveats(main: Trace, counts: dict[str, Any], breakdown: list[Row]) -> dict[str, bool]:

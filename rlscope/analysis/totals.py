@@ -13,14 +13,14 @@ from rlscope.tracer.codes import Layer
 
 Row = dict[str, Any]
 NATIVE_CALLS_PER_STAGE = 10
-_FIRST_REAL_OPERATION = layout.PENDING_ACTING + 1
+FIRST_REAL_OPERATION = layout.PENDING_ACTING + 1
 
 
 def has_operations(trace: Trace) -> bool:
-    return bool((trace.sites["operation"] >= _FIRST_REAL_OPERATION).any())
+    return bool((trace.sites["operation"] >= FIRST_REAL_OPERATION).any())
 
 
-def _operation_and_stage(trace: Trace, number: int) -> tuple[str, str]:
+def operation_and_stage(trace: Trace, number: int) -> tuple[str, str]:
     if number in layout.SETTLE_CODES or not trace.notes["annotations"]:
         return stages.OUTSIDE_OPERATIONS, stages.OTHER
     name = trace.operation_names.get(number, f"(operation {number})")
@@ -36,9 +36,7 @@ class Totals:
         self.sites = trace.sites[in_window]
         self._raw = self.sites["ticks"] * trace.seconds_per_tick
         self._overhead = overhead_ticks(trace, cost_scale)[in_window] * trace.seconds_per_tick
-        self._named = {
-            int(n): _operation_and_stage(trace, int(n)) for n in np.unique(self.sites["operation"])
-        }
+        self._named = {int(n): operation_and_stage(trace, int(n)) for n in np.unique(self.sites["operation"])}
         owns_clock = self.sites["aside"] == 0
         self.wall_sec = float(self._raw[owns_clock].sum())
         self.overhead_sec = float(self._overhead[owns_clock].sum())

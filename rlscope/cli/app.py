@@ -9,8 +9,10 @@ import typer
 from rlscope import __version__
 from rlscope.errors import RLScopeError
 
+_HELP = {"help_option_names": ["-h", "--help"]}
+
 # For commands that end in somebody else's command line: our options stop at its first word.
-WRAPS_A_COMMAND = {"allow_interspersed_args": False}
+WRAPS_A_COMMAND = {"allow_interspersed_args": False, **_HELP}
 
 
 def _print_version(wanted: bool) -> None:
@@ -29,7 +31,7 @@ def new_app() -> typer.Typer:
         add_completion=False,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"]},
+        context_settings=_HELP,
     )
 
 

@@ -37,7 +37,7 @@ def draw(summaries: Mapping[str, Summary], path: Path) -> None:
             _draw_run(panel, label, summary)
         no_gpu = all(summary.get("gpu") is None for summary in summaries.values())
         panels[-1].set_xlabel("Share of training time" + " (no GPU was measured)" * no_gpu)
-        present = {row["category"] for summary in summaries.values() for row in training_rows(summary)}
+        present = seconds_by("category", (row for run in summaries.values() for row in training_rows(run)))
         handles = [
             Patch(facecolor=LAYER_COLOURS[layer], edgecolor=INK, linewidth=0.3, label=layer)
             for layer in LAYERS

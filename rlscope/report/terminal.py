@@ -9,7 +9,8 @@ from rlscope import stages
 Summary = Mapping[str, Any]
 Row = Mapping[str, Any]
 
-LAYERS = ("Python", "Backend", "Simulator", "CUDA", "Wait")
+GPU_ONLY = "GPU"
+LAYERS = ("Python", "Backend", "Simulator", "CUDA", GPU_ONLY, "Wait")
 OPERATIONS_SHOWN = 6
 WIDEST_NAME = 60
 
@@ -42,7 +43,8 @@ def training_rows(summary: Summary) -> list[Row]:
 def seconds_by(field: str, rows: Iterable[Row]) -> dict[str, float]:
     sums: dict[str, float] = {}
     for row in rows:
-        sums[row[field]] = sums.get(row[field], 0.0) + row["seconds"]
+        key = row[field] or (GPU_ONLY if field == "category" else "not known")
+        sums[key] = sums.get(key, 0.0) + row["seconds"]
     return sums
 
 
@@ -67,8 +69,7 @@ def format_summary(summary: Summary) -> str:
     if fraction and fraction < 0.999:
         whole = _duration(total(rows) / fraction)
         lines.append(f"Whole training, extrapolated from {100 * fraction:.2g}% of it: {whole}")
-    if summary.get("gpu") is None:
-        lines.append("GPU: not measured")
+    lines += _gpu(summary)
     lines += [f"Warning: {printable(warning, 400)}" for warning in summary["warnings"]]
     return "\n".join(lines)
 
@@ -86,7 +87,8 @@ def _headline(summary: Summary) -> str:
 
 def _stage_table(summary: Summary) -> list[list[str]]:
     rows, training = main_rows(summary), training_rows(summary)
-    layers = [layer for layer in LAYERS if layer != "CUDA" or any(row["category"] == layer for row in rows)]
+    present = seconds_by("category", rows)
+    layers = [layer for layer in LAYERS if layer in present or layer not in ("CUDA", GPU_ONLY)]
     in_training = set(map(id, training))
     has_setup = len(training) < len(rows) and total(training) > 0
 
@@ -113,6 +115,8 @@ def _stage_table(summary: Summary) -> list[list[str]]:
 
 
 def _overhead(summary: Summary) -> str:
+    if (summary.get("correction") or {}).get("method") == "none":
+        return "Profiler overhead: not known, and not taken out"
     share = _share(summary["overhead_sec"], summary["wall_sec"])
     text = f"Profiler overhead, already taken out: {summary['overhead_sec']:.3f} s ({share})"
     check = (summary.get("correction") or {}).get("check")
@@ -122,14 +126,48 @@ def _overhead(summary: Summary) -> str:
     return text
 
 
+def _gpu(summary: Summary) -> list[str]:
+    gpu, rows = summary.get("gpu"), main_rows(summary)
+    if gpu is None:
+        cause = summary.get("gpu_not_measured")
+        return ["GPU: not measured" + (f": {printable(cause, 400)}" if cause else "")]
+    resources = (
+        f"{name} {_share(seconds, total(rows))}" for name, seconds in seconds_by("resource", rows).items()
+    )
+    busy = f"{gpu['busy_sec']:.3f} s ({_share(gpu['busy_sec'], summary['wall_sec'])})"
+    lines = [f"GPU busy {busy}; time on {', '.join(resources)}"]
+    launches = [
+        row | {"seconds": row["launched_sec"]} for row in gpu.get("operations", ()) if row["launched_sec"]
+    ]
+    return lines + ([f"GPU work launched by {_per_stage(launches)}"] if launches else [])
+
+
+def _per_stage(rows: Sequence[Row]) -> str:
+    by_stage = seconds_by("stage", rows)
+    return ", ".join(f"{stage} {by_stage[stage]:.3f} s" for stage in stages.STAGES if stage in by_stage)
+
+
 def _side_work(summary: Summary) -> list[str]:
     lines = []
+    if summary.get("cpu_sec") is not None and summary["wall_sec"] > 0:
+        workers = [
+            process["cpu_sec"] for process in summary.get("processes", ()) if process["role"] == "worker"
+        ]
+        cores = summary["cpu_sec"] / summary["wall_sec"]
+        lines.append(
+            f"CPU time, all threads: {summary['cpu_sec']:.2f} s ({cores:.2f} cores)"
+            + (f"; other processes ({len(workers)}): {sum(workers):.2f} s" if workers else "")
+        )
+    if wait := summary.get("worker_wait"):
+        lines.append(
+            f"Wait for {wait['workers']:.0f} workers: their simulation {wait['simulation_sec']:.3f} s, "
+            f"waiting for the slowest {wait['slowest_sec']:.3f} s, transfer {wait['transfer_sec']:.3f} s"
+        )
     for role, title in (("worker", "Worker processes"), ("thread", "Other threads")):
         rows = [row for row in summary["breakdown"] if row["role"] == role]
         rows = [row for row in rows if row["operation"] not in stages.NOT_OPERATIONS]
-        if by_stage := seconds_by("stage", rows):
-            parts = (f"{stage} {by_stage[stage]:.3f} s" for stage in stages.STAGES if stage in by_stage)
-            lines.append(f"{title}, outside the sum: {', '.join(parts)}")
+        if rows:
+            lines.append(f"{title}, outside the sum: {_per_stage(rows)}")
     return lines
 
 

@@ -48,6 +48,7 @@ HEADER = np.dtype(
         ("beats", INSTANT, 2),
         ("counters", COUNTERS),
         *_fields("<f8", "passes fraction timesteps total_timesteps updates"),
+        ("exit_status", "<i4"),
     ]
 )
 SITE = np.dtype(

@@ -1,11 +1,10 @@
 """Reads one process's trace, whole or cut short."""
 
-import json
-import mmap
 import struct
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -13,13 +12,42 @@ from rlscope.errors import RLScopeError
 from rlscope.stages import DEFAULT_PHASE
 from rlscope.trace import layout
 from rlscope.trace.layout import Ending, Record
+from rlscope.trace.note_schema import has_required, parse_note
+from rlscope.tracer.codes import Layer
 from rlscope.tracer.notes import merge
 
+LARGEST_RECORD = 2**24
+_FLUSH_SIZE = layout.BUFFERED_EVENTS * layout.EVENT.itemsize
+# No count in a trace gets near this in a century, and sums of such counts stay within 64 bits.
+_LARGEST_COUNT = 2**60
 _RECORD_HEAD = struct.Struct("<II")
 
 
 class DamagedTrace(RLScopeError):
     """One unreadable trace need not spoil the others of its run."""
+
+
+class EventChunks(Sequence[np.ndarray]):
+    """The timeline stays on disk, and is read a chunk at a time."""
+
+    def __init__(self, path: Path, extents: list[tuple[int, int]], site_count: int) -> None:
+        self._path = path
+        self._extents = extents
+        self._site_count = site_count
+
+    def __len__(self) -> int:
+        return len(self._extents)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return EventChunks(self._path, self._extents[index], self._site_count)
+        offset, count = self._extents[index]
+        events = np.fromfile(self._path, layout.EVENT, count, offset=offset)
+        # A site that the table lacks: the process is still running, or the file is damaged.
+        is_unknown = (events >= self._site_count << 16) & (events < layout.MAX_SITES << 16)
+        if is_unknown.any():
+            events[is_unknown] = layout.EVENT_GAP << 16 | events[is_unknown] & 0xFFFF
+        return events
 
 
 @dataclass
@@ -31,8 +59,7 @@ class Trace:
     operation_names: dict[int, str] = field(default_factory=dict)
     callable_names: dict[int, str] = field(default_factory=dict)
     buckets: list[tuple[Any, np.ndarray]] = field(default_factory=list)
-    events: list[np.ndarray] = field(default_factory=list)
-    """Chunks that stay on disk until they are used."""
+    events: Sequence[np.ndarray] = field(default_factory=list)
     check_blocks: list[np.ndarray] = field(default_factory=list)
     is_truncated: bool = False
 
@@ -71,64 +98,112 @@ class Trace:
 
 
 def read_trace(path: Path) -> Trace:
+    """The totals and every whole record before the first damaged one."""
+    if not path.is_file():
+        raise DamagedTrace(f"{path} is not a file")
     try:
         with path.open("rb") as file:
-            content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        return _parse(path, content)
+            trace = _read_totals(path, file)
+            _read_log(path, file, trace)
     except OSError as error:
         raise DamagedTrace(f"cannot read {path}: {error.strerror}") from error
-    except (ValueError, IndexError, AttributeError, struct.error) as error:
-        raise DamagedTrace(f"{path} is damaged or cut short") from error
+    if not has_required(trace.notes):
+        raise DamagedTrace(f"{path} is damaged or cut short")
+    return trace
 
 
-def _parse(path: Path, content: mmap.mmap) -> Trace:
-    header = np.frombuffer(content, layout.HEADER, 1).copy()[0]
-    if header["magic"] != layout.MAGIC:
-        raise DamagedTrace(f"{path} is not an RL-Scope trace")
-    if header["version"] != layout.VERSION:
+def _read_totals(path: Path, file: BinaryIO) -> Trace:
+    page = file.read(layout.EVENTS_OFFSET)
+    if not page.startswith(layout.MAGIC):
+        raise DamagedTrace(f"{path} is not an RL-Scope trace" if page.strip(b"\0") else f"{path} is empty")
+    header = np.frombuffer(page.ljust(layout.EVENTS_OFFSET, b"\0"), layout.HEADER, 1)[0]
+    if header["version"] > layout.VERSION:
         raise RLScopeError(
             f"{path} has trace format {header['version']}; this release reads {layout.VERSION}"
         )
-    trace = Trace(
-        header, np.frombuffer(content, layout.SITE, header["site_count"], layout.SITES_OFFSET).copy()
-    )
+    file.seek(layout.SITES_OFFSET)
+    count = min(int(header["site_count"]), layout.MAX_SITES)
+    trace = Trace(header, np.fromfile(file, layout.SITE, count))
+    if len(trace.sites) != header["site_count"] or not _is_plausible(trace):
+        raise DamagedTrace(f"{path} is damaged or cut short")
     if trace.ending == Ending.CUT_SHORT:
         trace.sites["ticks"][header["live_site"]] += max(
             int(trace.last_beat["ticks"]) - int(header["live_since"]), 0
         )
-    _read_log(trace, content)
-    if "cost_ticks" not in trace.notes:
-        raise DamagedTrace(f"{path} is damaged or cut short")
-    unflushed = int(header["event_count"]) - layout.BUFFERED_EVENTS * len(trace.events)
-    if 0 <= unflushed <= layout.BUFFERED_EVENTS:
-        trace.events.append(np.frombuffer(content, layout.EVENT, unflushed, layout.EVENTS_OFFSET))
-    named = np.isin(trace.sites["operation"], list(trace.operation_names))
-    trace.is_truncated |= unflushed > layout.BUFFERED_EVENTS or not named.all()
     return trace
 
 
-def _read_log(trace: Trace, content: mmap.mmap) -> None:
-    position = layout.LOG_OFFSET
-    while position + _RECORD_HEAD.size <= len(content):
-        kind, size = _RECORD_HEAD.unpack_from(content, position)
-        start = position + _RECORD_HEAD.size
-        position = start + size
-        if position <= len(content):
-            _read_record(trace, kind, memoryview(content)[start:position])
-    trace.is_truncated = position != len(content)
+def _is_plausible(trace: Trace) -> bool:
+    header, sites = trace.header, trace.sites
+    progress = [header[name] for name in ("passes", "fraction", "timesteps", "total_timesteps", "updates")]
+    return bool(
+        header["version"] == layout.VERSION
+        and header["ending"] <= max(Ending)
+        and header["latest_beat"] < len(header["beats"])
+        and header["live_site"] < len(sites)
+        and all(
+            header["start"][clock] < trace.last_beat[clock] < 2**63 for clock in ("ticks", "monotonic_ns")
+        )
+        and trace.last_beat["ticks"] < _LARGEST_COUNT
+        and all(abs(value) < _LARGEST_COUNT for value in progress)
+        and (sites["layer"] <= max(Layer)).all()
+        and (sites["operation"] < layout.MAX_OPERATIONS).all()
+        and all(sites[name].sum(dtype=float) < _LARGEST_COUNT for name in layout.SITE.names or ())
+    )
 
 
-def _read_record(trace: Trace, kind: int, body: memoryview) -> None:
+def _records(path: Path, file: BinaryIO) -> Iterator[tuple[int, int, int]]:
+    """The kind, offset and size of each. Raises ValueError where the log breaks off."""
+    position, end = layout.LOG_OFFSET, path.stat().st_size
+    while position < end:
+        file.seek(position)
+        kind, size = _RECORD_HEAD.unpack(file.read(_RECORD_HEAD.size).ljust(_RECORD_HEAD.size, b"\xff"))
+        position += _RECORD_HEAD.size + size
+        if (
+            not kind
+            or size > LARGEST_RECORD
+            or position > end
+            or (kind == Record.EVENTS and size != _FLUSH_SIZE)
+        ):
+            raise ValueError("a broken record")
+        yield kind, position - size, size
+
+
+def _read_log(path: Path, file: BinaryIO, trace: Trace) -> None:
+    extents = []
+    try:
+        for kind, offset, size in _records(path, file):
+            if kind == Record.EVENTS:
+                extents.append((offset, layout.BUFFERED_EVENTS))
+            else:
+                _read_record(trace, kind, file.read(size))
+    except (ValueError, RecursionError):
+        trace.is_truncated = True
+    unflushed = int(trace.header["event_count"]) - layout.BUFFERED_EVENTS * len(extents)
+    if 0 < unflushed <= layout.BUFFERED_EVENTS:
+        extents.append((layout.EVENTS_OFFSET, unflushed))
+    trace.events = EventChunks(path, extents, len(trace.sites))
+    is_named = np.isin(trace.sites["operation"], list(trace.operation_names)).all()
+    has_last_bucket = trace.ending in (Ending.CUT_SHORT, Ending.TRACER_FAILED) or _buckets_hold_all_time(
+        trace
+    )
+    trace.is_truncated |= unflushed > layout.BUFFERED_EVENTS or not is_named or not has_last_bucket
+
+
+def _buckets_hold_all_time(trace: Trace) -> bool:
+    """A process that ends in order writes a bucket last. This notices a log cut between two records."""
+    return bool(trace.buckets) and trace.buckets[-1][0]["end"]["ticks"] >= trace.header["live_since"]
+
+
+def _read_record(trace: Trace, kind: int, body: bytes) -> None:
     """A kind that we do not know is skipped, so format 1 can gain some."""
     if kind == Record.NOTE:
-        merge(trace.notes, json.loads(bytes(body)))
+        merge(trace.notes, parse_note(body))
     elif kind in (Record.OPERATION_NAME, Record.CALLABLE_NAME):
         names = trace.operation_names if kind == Record.OPERATION_NAME else trace.callable_names
-        names[int.from_bytes(body[:2], "little")] = str(body[2:], "utf-8", "replace")
+        names[int.from_bytes(body[:2], "little")] = body[2:].decode()
     elif kind == Record.BUCKET:
         head = np.frombuffer(body, layout.BUCKET_HEAD, 1)[0]
         trace.buckets.append((head, np.frombuffer(body[layout.BUCKET_HEAD.itemsize :], layout.BUCKET_ROW)))
-    elif kind == Record.EVENTS:
-        trace.events.append(np.frombuffer(body, layout.EVENT))
     elif kind == Record.CHECK_BLOCKS:
         trace.check_blocks.append(np.frombuffer(body, layout.CHECK_BLOCK))

@@ -31,6 +31,7 @@ class HookKind(IntEnum):
     VECTOR_STEP = 2
     ACTING = 3
     LAYER = 4
+    LOOK_UP = 5
 
 
 PENDING_IDLE = "(pending: idle)"

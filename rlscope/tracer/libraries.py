@@ -41,11 +41,16 @@ class Library(NamedTuple):
     """For callables that a walk of the extension modules misses or would name badly."""
     cue_of: Callable[[str], Cue] | None = None
     native_package: str | None = None
+    bookkeeping: tuple[str, ...] = ()
+    """Modules and classes that hand no work to the library. Their calls would swamp its transitions."""
+
+
+_TENSORFLOW_BOOKKEEPING = ("_dtypes", "_pywrap_nest", "_pywrap_utils", "PyGraph", "PyOperation", "PyTensor")
 
 
 LIBRARIES = {
     "torch": Library(Layer.Backend, _patch_torch, torch_cues.cue_of),
-    "tensorflow": Library(Layer.Backend, _patch_tensorflow),
+    "tensorflow": Library(Layer.Backend, _patch_tensorflow, bookkeeping=_TENSORFLOW_BOOKKEEPING),
     "jax": Library(Layer.Backend, _patch_jax, native_package="jaxlib"),
     "pybullet": Library(Layer.Simulator),
     "ale_py": Library(Layer.Simulator),
@@ -91,7 +96,7 @@ def patch_torch_operators(result: object) -> None:
 def _new_patcher(library: Library) -> Patcher:
     global _memory
     _memory = MemoryMap()
-    return Patcher(_memory, library.layer, library.cue_of)
+    return Patcher(_memory, library.layer, library.cue_of, library.bookkeeping)
 
 
 def _is_extension(module: object) -> bool:

@@ -3,15 +3,17 @@
 import functools
 from _thread import RLock
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar, overload
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, ParamSpec, TypeVar, cast, overload
 
 from rlscope import stages
 from rlscope.errors import RLScopeAPIError
 from rlscope.tracer import _core, notes
-from rlscope.tracer.codes import PENDING_ACTING, PENDING_IDLE
+from rlscope.tracer.codes import PENDING_ACTING, PENDING_IDLE, HookKind
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 MOST_NAMES = 1000
 LONGEST_NAME = 1000
@@ -53,40 +55,73 @@ def _assign_stage(name: str, stage: str) -> None:
         notes.record_for_children_too(stages={name: known})
 
 
-class Operation(_core.Scope):
-    """A context manager, and a decorator."""
+def unmeasured(*args: Any, **kwargs: Any) -> AbstractContextManager[None]:
+    return nullcontext()
 
-    __slots__ = ()
+
+def answered_from(known: dict[Any, Any]) -> Callable[[Function], Function]:
+    """A known name is looked up in C, without a frame. torch.compile sees no operation at all."""
+
+    def decorate(function: Function) -> Function:
+        function._torchdynamo_inline = unmeasured  # type: ignore[attr-defined]
+        return cast(Function, _core.Hook(function, HookKind.LOOK_UP, 0, known))
+
+    return decorate
+
+
+class Operation(_core.Scope):
+    """A context manager, and a decorator. `find` leads from the name back to this object."""
+
+    def __init__(
+        self, name: str, find: Callable[[str], AbstractContextManager[None]], is_strict: bool
+    ) -> None:
+        super().__init__(number_of(name), is_strict)
+        self._name = name
+        self._find = find
 
     def __call__(self, function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
         if getattr(getattr(function, "__code__", None), "co_flags", 0) & _SUSPENDS:
             raise RLScopeAPIError(
                 f"{function.__name__} returns before it runs; use `with rlscope.operation(...)` inside it"
             )
+        name, find = self._name, self._find
 
         @functools.wraps(function)
         def annotated(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
-            with self:
+            with find(name):
                 return function(*args, **kwargs)
 
         return annotated
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._find, (self._name,)
+
+
+_operations: dict[Any, Operation] = {}
 
 
 @overload
 def operation(name: str, stage: str | None = None) -> Operation: ...
 @overload
 def operation(name: Callable[Parameters, Result]) -> Callable[Parameters, Result]: ...
-@functools.lru_cache(maxsize=4 * MOST_NAMES)  # Runs in C, so a repeated call costs no Python frame.
+@answered_from(_operations)
 def operation(name: Any, stage: str | None = None) -> Any:
     """Count a block or a function under `name`: `with operation("replay")` or `@operation("replay")`.
 
     `stage` places a name that is not a well-known one, which would otherwise count as Other.
     """
+    try:
+        return _operations[name if stage is None else (name, stage)]
+    except (KeyError, TypeError):
+        pass
     if callable(name):
         return operation(name.__name__, stage)(name)
     if stage is not None:
         _assign_stage(name, stage)
-    return Operation(number_of(name), False)
+    created = Operation(name, operation, is_strict=False)
+    if len(_operations) < 2 * MOST_NAMES:
+        _operations[name if stage is None else (name, stage)] = created
+    return created
 
 
 # The core expects these seven first, in the order of format.h.

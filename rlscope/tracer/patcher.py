@@ -1,7 +1,7 @@
 """Puts stubs in the place of the C function pointers behind native callables."""
 
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from typing import Any
 
 from rlscope.tracer import _core, cpython
@@ -45,7 +45,14 @@ def _replace_slot(memory: MemoryMap, owner: type, slot: cpython.Slot, replacemen
 class Patcher:
     """Patches one library's callables. Doing so twice is harmless, because a stub is never patched."""
 
-    def __init__(self, memory: MemoryMap, layer: Layer, cue_of: Callable[[str], Cue] | None = None) -> None:
+    def __init__(
+        self,
+        memory: MemoryMap,
+        layer: Layer,
+        cue_of: Callable[[str], Cue] | None = None,
+        left_alone: Container[str] = (),
+    ) -> None:
+        self._left_alone = left_alone
         self._memory = memory
         self._layer = layer
         self._cue_of = cue_of
@@ -76,7 +83,8 @@ class Patcher:
 
     def _patch_members(self, owner: Any, name: str) -> None:
         members = dict(vars(owner))
-        if "__entries" in members:  # a pybind11 enumeration: many stubs, and no time
+        is_enumeration = "__entries" in members  # pybind11's: many stubs, and no time
+        if is_enumeration or name.rpartition(".")[2] in self._left_alone:
             return
         for member_name, member in members.items():
             if not _is_foreign_module(member) and member_name not in ("__dict__", "_pybind11_conduit_v1_"):

@@ -3,7 +3,6 @@
 Its rules and its exits are the same with and without `rls-prof`.
 """
 
-import functools
 import json
 import os
 import re
@@ -16,18 +15,15 @@ from typing import Any, NoReturn
 from rlscope.errors import RLScopeAPIError, RLScopeError
 from rlscope.stages import DEFAULT_PHASE
 from rlscope.tracer import _core, notes, session, settings, wrapping
-from rlscope.tracer.operations import MOST_NAMES, Operation, number_of
+from rlscope.tracer.operations import MOST_NAMES, Operation, answered_from
 from rlscope.tracer.progress import Coverage, Report
 
+LARGEST_METADATA = 1_000_000
 _SECRET = re.compile(r"(^|[_-])(token|secret|password|passwd|(api|access|secret)[_-]?key)$", re.IGNORECASE)
 _phases = {(DEFAULT_PHASE, False): 0}
 
 
 class _StrictOperation(Operation):
-    def __init__(self, name: str) -> None:
-        super().__init__(number_of(name), True)
-        self._name = name
-
     def _refuse_nesting(self) -> NoReturn:
         raise RLScopeAPIError(f"misnested operations: {self._name!r} is opened inside itself")
 
@@ -36,16 +32,25 @@ class _StrictOperation(Operation):
         raise RLScopeAPIError(f"misnested operations: {self._name!r} cannot end, because {state}")
 
 
-@functools.lru_cache(maxsize=4 * MOST_NAMES)
+_strict_operations: dict[str, _StrictOperation] = {}
+
+
+@answered_from(_strict_operations)
 def _strict_operation(operation: str, skip: bool = False) -> AbstractContextManager[None]:
     """Count a block under this name. Operations form a stack, and a name cannot nest in itself."""
-    return nullcontext() if skip else _StrictOperation(operation)
+    if skip:
+        return nullcontext()
+    if isinstance(operation, str) and operation in _strict_operations:
+        return _strict_operations[operation]
+    created = _StrictOperation(operation, _strict_operation, is_strict=True)
+    if len(_strict_operations) < 2 * MOST_NAMES:
+        _strict_operations[operation] = created
+    return created
 
 
 class Profiler:
-    operation = staticmethod(_strict_operation)
-
     def __init__(self, flags: settings.Flags, reports_progress: bool, delay: bool, adapters: bool) -> None:
+        self.operation = _strict_operation
         self.flags = flags
         self.directory: str = flags["directory"]
         self.max_passes: int | None = flags.get("max_passes")
@@ -113,6 +118,9 @@ class Profiler:
     def set_metadata(self, variables: Mapping[str, Any]) -> None:
         """Facts for the summary. `algo` and `env` label figures. What looks like a secret is left out."""
         plain = json.dumps(dict(variables), default=_plain, skipkeys=True)
+        if len(plain) > LARGEST_METADATA:
+            notes.warn(f"set_metadata() was given more than {LARGEST_METADATA:,} characters, and stored none")
+            return
         notes.record(metadata=json.loads(plain, object_hook=_without_secrets, parse_constant=str))
 
     def enable_tracing(self) -> None:

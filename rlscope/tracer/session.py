@@ -12,6 +12,7 @@ import rlscope
 from rlscope.tracer import (
     _core,
     adapters,
+    counters,
     cpython,
     libraries,
     microbenchmark,
@@ -51,6 +52,11 @@ class Session:
         megabytes = 0 if disabled or check else flags.get("timeline_mb", settings.DEFAULT_TIMELINE_MB)
         self._timeline_events = megabytes * EVENTS_PER_MB
         self._use_tsc = _kernel_trusts_tsc()
+        self._counters = None
+        if os.environ.get(counters.VARIABLE):
+            from rlscope.tracer.counters.sampler import Sampler
+
+            self._counters = Sampler()
 
     def begin(self) -> None:
         _core.prepare(self, self._use_tsc)
@@ -74,6 +80,7 @@ class Session:
         if self.intercepts:
             waits.patch_blocking_calls(memory)
         self._open_trace()
+        notes.record(is_helper=_is_multiprocessing_helper())
         self._watch_imports()
         os.register_at_fork(
             before=_core.before_fork, after_in_parent=_core.after_fork, after_in_child=self._follow_fork
@@ -85,13 +92,18 @@ class Session:
         path = os.fsencode(os.path.join(self.flags["directory"], settings.TRACE_DIRECTORY, name))
         _core.start(path, self._timeline_events, self._annotations, self._infers, self._check)
         notes.repeat_inherited()
+        if self._counters:
+            self._counters.start()
 
     def _watch_imports(self) -> None:
         watcher = ImportWatcher(libraries.is_patched_package, self._guarded(libraries.patch_late_extension))
         for name in _VERSIONED:
             watcher.after(name, self._guarded(_note_version))
-        for name in libraries.LIBRARIES if self.intercepts else ():
-            watcher.after(name, self._guarded(libraries.patch_library))
+        skipped = settings.names_in(self.flags.get("skip_libraries", ""))
+        for name in settings.NATIVE_LIBRARIES if self.intercepts else ():
+            watcher.after(name, _note_skipping if name in skipped else self._guarded(libraries.patch_library))
+        # Exit handlers run last first, so ours sees the daemons that multiprocessing is about to end.
+        watcher.after("multiprocessing.util", lambda _: atexit.register(self._guarded(_note_daemons), None))
         for name, adapt in adapters.ADAPTERS.items() if self._infers else ():
             watcher.after(name, self._guarded(functools.partial(self._adapt, adapt)))
 
@@ -102,7 +114,10 @@ class Session:
     def compare_flags(self, scripts: settings.Flags) -> None:
         """What is recorded is settled before the script starts."""
         for name in scripts.keys() - self.flags.keys():
-            if name.startswith(("disable_pyprof", "timeline")) or name in ("disable", "just_sample_util"):
+            if name.startswith(("disable_pyprof", "timeline", "skip_libraries")) or name in (
+                "disable",
+                "just_sample_util",
+            ):
                 notes.warn(f"{settings.spelling(name)} reached only the script; give it to rls-prof")
 
     def stop_inferring(self) -> None:
@@ -117,7 +132,7 @@ class Session:
             try:
                 work(subject)
             except Exception as error:
-                name = subject.__name__ if isinstance(subject, ModuleType) else "torch.ops"
+                name = subject.__name__ if isinstance(subject, ModuleType) else "the program"
                 notes.warn(f"{name} is traced only in part: {error!r}", data_is_missing=True)
                 if self.flags.get("debug"):
                     sys.__excepthook__(type(error), error, error.__traceback__)
@@ -139,6 +154,8 @@ class Session:
     def _note_exit(self) -> None:
         if error := getattr(sys, "last_value", None):
             notes.record(exception=type(error).__name__)
+        if self._counters:
+            self._counters.finish()
         _core.begin_exit()
 
     # The core calls the methods below.
@@ -176,6 +193,21 @@ def _program() -> str:
     if sys.argv[0] == "-m":
         return sys.orig_argv[-len(sys.argv)].removeprefix("-m")
     return "python" if sys.argv[0] in ("", "-", "-c") else os.path.basename(sys.argv[0])
+
+
+def _is_multiprocessing_helper() -> bool:
+    """These outlive the program by a moment, and do none of its work."""
+    helpers = tuple(f"from multiprocessing.{name} import" for name in ("resource_tracker", "forkserver"))
+    return sys.argv[0] == "-c" and any(helper in sys.orig_argv[-len(sys.argv)] for helper in helpers)
+
+
+def _note_skipping(module: ModuleType) -> None:
+    notes.warn(f"{module.__name__} was left alone, as asked: its native time counts as Python")
+
+
+def _note_daemons(_: None) -> None:
+    children = sys.modules["multiprocessing"].active_children()
+    notes.record(dismissed=[child.pid for child in children if child.daemon])
 
 
 def _note_version(module: ModuleType) -> None:

@@ -12,6 +12,7 @@ PREFIX = "--rlscope-"
 VARIABLE = "RLSCOPE_SETTINGS"
 DEFAULT_TIMELINE_MB = 64
 TRACE_DIRECTORY = "trace"
+NATIVE_LIBRARIES = ("torch", "tensorflow", "jax", "pybullet", "ale_py", "Box2D", "mujoco", "mujoco_py")
 _INJECTED = os.path.join(os.path.dirname(os.path.abspath(__file__)), "inject")
 
 Flags = dict[str, Any]
@@ -39,10 +40,11 @@ FLAGS = {
     "disable_pyprof": Flag(bool, "Record neither operations nor native calls."),
     "disable_pyprof_annotations": Flag(bool, "Record no operations."),
     "disable_pyprof_interceptions": Flag(bool, "Record no native calls."),
+    "skip_libraries": Flag(str, "Leave these libraries' native calls alone, such as torch,pybullet."),
     "just_sample_util": Flag(bool, "The same as --rlscope-disable."),
     "debug": Flag(bool, "Show the traceback of a fault in the tracer."),
     "calibration": Flag(bool, WITHOUT_EFFECT),
-    "disable_tfprof": Flag(bool, WITHOUT_EFFECT),
+    "disable_tfprof": Flag(bool, "Record nothing of the GPU."),
     "disable_gpu_hw": Flag(bool, WITHOUT_EFFECT),
     "keep_traces": Flag(bool, WITHOUT_EFFECT),
     "skip_rm_traces": Flag(bool, WITHOUT_EFFECT),
@@ -79,6 +81,10 @@ def split_flags(words: Iterable[str]) -> tuple[Flags, list[str]]:
 def convert(name: str, text: str) -> Any:
     flag = FLAGS[name]
     parse: Callable[[str], Any] = _TRUTH.__getitem__ if flag.kind is bool else flag.kind
+    if name == "skip_libraries" and (unknown := set(names_in(text)) - set(NATIVE_LIBRARIES)):
+        raise RLScopeError(
+            f"{spelling(name)}: unknown library {min(unknown)!r}; choose from {', '.join(NATIVE_LIBRARIES)}"
+        )
     if flag.kind is str:
         return text
     try:
@@ -90,6 +96,10 @@ def convert(name: str, text: str) -> Any:
     number = f"number from {flag.minimum} to {_LARGEST:,.0f}"
     expected = {bool: "true or false", int: f"a whole {number}", float: f"a {number}"}[flag.kind]
     raise RLScopeError(f"{spelling(name)} takes {expected}, not {text!r}")
+
+
+def names_in(text: str) -> list[str]:
+    return text.replace(",", " ").split()
 
 
 def join_flags(flags: Mapping[str, Any]) -> list[str]:

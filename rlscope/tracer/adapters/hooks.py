@@ -42,5 +42,5 @@ def hook_class(cls: type) -> None:
         method = vars(owner)[name] if owner else None
         if owner is cls and isinstance(method, _core.Hook):
             method = method.__wrapped__
-        if owner and isinstance(method, FunctionType):  # the owner may be a mixin
+        if owner and type(method) is FunctionType:  # the owner may be a mixin
             type.__setattr__(owner, name, role.hook(method))

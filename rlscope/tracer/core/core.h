@@ -38,8 +38,8 @@ typedef void *(*EntryPoint)(void *, void *, void *, void *, void *);
 typedef struct {
     EntryPoint original;
     const char *name;
-    uint32_t cached_context; /* the last site that it was charged to */
-    uint16_t cached_site;
+    uint32_t cached_contexts[2]; /* the last sites that it was charged to */
+    uint16_t cached_sites[2];
     uint8_t layer, cue;
 } Callable;
 
@@ -71,6 +71,7 @@ typedef struct {
     bool annotations, adapters, checking, use_tsc;
     uint16_t phase;
     PyObject *listener; /* the Python side: warn, is_foreign_thread, found_callables */
+    PyObject *watcher;  /* told of the main thread's operations, in a run that reads GPU counters */
 } Tracer;
 
 extern Tracer tracer;
@@ -115,17 +116,55 @@ void heartbeat_forget(void);
 /* timeline.c */
 void timeline_reset(uint64_t budget, uint64_t now);
 void timeline_renew_budget(void);
-void timeline_add(uint32_t code, uint64_t now);
+void timeline_add_slowly(uint32_t code, uint64_t now);
+
+/* Past its budget the timeline goes to scratch memory, so that an event costs the same throughout. */
+typedef struct {
+    uint32_t *buffer;
+    uint64_t *count;
+    uint64_t last_ticks, slow_from;
+} Timeline;
+
+extern Timeline timeline;
+
+static inline void timeline_add(uint32_t code, uint64_t now)
+{
+    uint64_t ticks = now - timeline.last_ticks, count = *timeline.count;
+    if (UNLIKELY(ticks >> 16 || count >= timeline.slow_from)) {
+        timeline_add_slowly(code, now);
+        return;
+    }
+    timeline.last_ticks = now;
+    timeline.buffer[count % BUFFERED_EVENTS] = code << 16 | (uint32_t)ticks;
+    __atomic_store_n(timeline.count, count + 1, __ATOMIC_RELEASE);
+}
 
 /* sites.c: the table of totals */
 extern Callable callables[MAX_CALLABLES];
 extern const char *operation_names[MAX_OPERATIONS];
 extern uint8_t operation_stages[MAX_OPERATIONS];
 void sites_reset(void);
-uint16_t site_for(uint16_t operation, uint16_t callable, bool aside);
+uint16_t sites_look_up(uint16_t operation, uint16_t callable, bool aside);
 void sites_hold_pending(uint16_t site);
 void sites_settle(uint16_t pending, uint16_t operation);
 void sites_write_bucket(void);
+
+/* A callable remembers two sites, because a layer's own alternates between an operation and its outside. */
+static inline uint16_t site_for(uint16_t operation, uint16_t callable, bool aside)
+{
+    Callable *entry = &callables[callable];
+    uint32_t context = (uint32_t)tracer.phase << 16 | (uint32_t)operation << 2 | (uint32_t)aside << 1 | 1;
+    if (LIKELY(entry->cached_contexts[0] == context))
+        return entry->cached_sites[0];
+    if (UNLIKELY(entry->cached_contexts[1] != context)) {
+        uint16_t site = sites_look_up(operation, callable, aside);
+        entry->cached_sites[1] = entry->cached_sites[0];
+        entry->cached_contexts[1] = entry->cached_contexts[0];
+        entry->cached_contexts[0] = context;
+        return entry->cached_sites[0] = site;
+    }
+    return entry->cached_sites[1];
+}
 
 /* ledger.c: who owns the clock, and where its time goes */
 extern Thread main_thread;
@@ -144,11 +183,18 @@ Thread *thread_adopt(void);
 void threads_reset(void);
 void operation_open(Thread *thread, uint16_t operation, enum Origin origin);
 void operation_close(Thread *thread, uint16_t operation, enum Origin origin);
+void operations_announce(const Thread *thread);
 const Frame *innermost_strict_frame(const Thread *thread);
 
+static inline Thread *calling_thread(void)
+{
+    Thread *thread = this_thread;
+    return LIKELY(thread) ? thread : thread_adopt();
+}
+
 /* loop.c: the stages of a plain PyTorch loop */
+extern uint16_t resting_operation; /* the main thread's, while no operation is open */
 void loop_reset(void);
-uint16_t loop_resting_operation(void);
 Site *loop_enter(uint8_t cue, uint8_t layer);
 void loop_operation_opened(uint16_t operation, enum Origin origin);
 void loop_leave_startup(void);
@@ -167,7 +213,8 @@ void keep_function_identity(PyTypeObject *type);
 void *identity_slot(bool is_hash);
 
 /* scope.c and hook.c: the Python types */
-extern PyType_Spec scope_spec, hook_spec;
+PyObject *new_scope_type(void);
+extern PyType_Spec hook_spec;
 extern PyObject *method_type;
 
 #pragma GCC visibility pop

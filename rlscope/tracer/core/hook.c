@@ -2,11 +2,20 @@
  * function's attributes, and pickles as the function, so that a pickle loads where we are absent. */
 #include "core.h"
 
-enum HookKind { HOOK_OPERATION, HOOK_ENV_STEP, HOOK_VECTOR_STEP, HOOK_ACTING, HOOK_LAYER };
+#include <stddef.h>
+#include <structmember.h>
+
+enum HookKind { HOOK_OPERATION, HOOK_ENV_STEP, HOOK_VECTOR_STEP, HOOK_ACTING, HOOK_LAYER, HOOK_LOOK_UP };
+
+/* Py_TPFLAGS_HAVE_VECTORCALL: in every Python that we support, but in the limited API only from 3.12. */
+#define HAVE_VECTORCALL (1UL << 11)
 
 typedef struct {
     PyObject head;
     PyObject *function;
+    PyObject *answers; /* for HOOK_LOOK_UP: what the function has returned, by its one argument */
+    PyObject *weak_references;
+    PyObject *(*vectorcall)(PyObject *, PyObject *const *, size_t, PyObject *);
     uint16_t target; /* an operation, or a callable for HOOK_LAYER */
     uint8_t kind;
 } Hook;
@@ -14,21 +23,47 @@ typedef struct {
 PyObject *method_type;
 static int vector_steps_open;
 
+static PyObject *call_with_vector(PyObject *function, PyObject *const *values, Py_ssize_t count, PyObject *names)
+{
+    PyObject *arguments = PyTuple_New(count), *keywords = PyDict_New();
+    bool failed = !arguments || !keywords;
+    for (Py_ssize_t index = 0; !failed && index < count; index++)
+        failed = PyTuple_SetItem(arguments, index, Py_NewRef(values[index])) < 0;
+    for (Py_ssize_t index = 0; !failed && names && index < PyTuple_Size(names); index++)
+        failed = PyDict_SetItem(keywords, PyTuple_GetItem(names, index), values[count + index]) < 0;
+    PyObject *result = failed ? NULL : PyObject_Call(function, arguments, keywords);
+    Py_XDECREF(arguments);
+    Py_XDECREF(keywords);
+    return result;
+}
+
+static PyObject *look_up(PyObject *self, PyObject *const *values, size_t flagged_count, PyObject *names)
+{
+    const Hook *hook = (Hook *)self;
+    Py_ssize_t count = (Py_ssize_t)(flagged_count & PY_SSIZE_T_MAX);
+    bool is_plain = count == 1 && !names && PyUnicode_CheckExact(values[0]);
+    PyObject *answer = is_plain ? PyDict_GetItemWithError(hook->answers, values[0]) : NULL;
+    return LIKELY(answer) ? Py_NewRef(answer) : call_with_vector(hook->function, values, count, names);
+}
+
 static PyObject *hook_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
 {
     (void)keywords;
-    PyObject *function;
+    PyObject *function, *answers = NULL;
     unsigned char kind;
     unsigned short target;
-    if (!PyArg_ParseTuple(arguments, "ObH", &function, &kind, &target))
+    if (!PyArg_ParseTuple(arguments, "ObH|O!", &function, &kind, &target, &PyDict_Type, &answers))
         return NULL;
-    if (kind == HOOK_LAYER ? target >= MAX_CALLABLES || !callables[target].name
-                           : target >= MAX_OPERATIONS || !operation_names[target])
+    if (kind == HOOK_LOOK_UP ? !answers
+        : kind == HOOK_LAYER ? target >= MAX_CALLABLES || !callables[target].name
+                             : target >= MAX_OPERATIONS || !operation_names[target])
         return PyErr_Format(PyExc_ValueError, "no such target");
     Hook *hook = (Hook *)PyType_GenericAlloc(type, 0);
     if (!hook)
         return NULL;
     hook->function = Py_NewRef(function);
+    hook->answers = Py_XNewRef(answers);
+    hook->vectorcall = kind == HOOK_LOOK_UP ? look_up : NULL;
     hook->kind = kind;
     hook->target = target;
     if (kind == HOOK_LAYER)
@@ -40,6 +75,7 @@ static int hook_traverse(PyObject *self, visitproc visit, void *arg)
 {
     Py_VISIT(Py_TYPE(self));
     Py_VISIT(((Hook *)self)->function);
+    Py_VISIT(((Hook *)self)->answers);
     return 0;
 }
 
@@ -47,7 +83,9 @@ static void hook_dealloc(PyObject *self)
 {
     PyTypeObject *type = Py_TYPE(self);
     PyObject_GC_UnTrack(self);
+    PyObject_ClearWeakRefs(self);
     Py_XDECREF(((Hook *)self)->function);
+    Py_XDECREF(((Hook *)self)->answers);
     PyObject_GC_Del(self);
     Py_DECREF(type);
 }
@@ -121,9 +159,9 @@ static PyObject *hook_call(PyObject *self, PyObject *arguments, PyObject *keywor
     const Hook *hook = (Hook *)self;
     if (hook->kind == HOOK_LAYER)
         return call_through(hook->function, arguments, keywords, NULL, NULL, hook->target);
-    if (!tracer.recording || !tracer.adapters)
+    if (!tracer.recording || !tracer.adapters || hook->kind == HOOK_LOOK_UP)
         return PyObject_Call(hook->function, arguments, keywords);
-    Thread *thread = thread_adopt();
+    Thread *thread = calling_thread();
     if (!thread)
         return NULL;
     if (hook->kind == HOOK_ACTING) {
@@ -145,9 +183,17 @@ static PyObject *hook_get(PyObject *self, PyObject *instance, PyObject *type)
     return PyObject_CallFunctionObjArgs(method_type, self, instance, NULL);
 }
 
+/* For inspect.getattr_static, with which torch.compile looks for a function's stand-in. */
+static PyObject *hook_static_attributes(PyObject *self, void *unused)
+{
+    (void)unused;
+    return PyObject_GetAttrString(((Hook *)self)->function, "__dict__");
+}
+
+/* Even __class__ is the function's: torch.compile then traces through us, and builds the same graph. */
 static PyObject *hook_getattr(PyObject *self, PyObject *name)
 {
-    static const char *const own[] = {"__class__", "__call__", "__get__", "__reduce_ex__", NULL};
+    static const char *const own[] = {"__call__", "__get__", "__reduce_ex__", NULL};
     for (const char *const *attribute = own; *attribute; attribute++)
         if (PyUnicode_CompareWithASCIIString(name, *attribute) == 0)
             return PyObject_GenericGetAttr(self, name);
@@ -171,7 +217,7 @@ static PyObject *hook_reduce(PyObject *self, PyObject *protocol)
 {
     (void)protocol;
     const Hook *hook = (Hook *)self;
-    if (hook->kind == HOOK_LAYER) /* a module's function, which pickle finds by name */
+    if (hook->kind >= HOOK_LAYER) /* a module's function, which pickle finds by name */
         return PyObject_GetAttrString(hook->function, "__name__");
     PyObject *operator = PyImport_ImportModule("operator");
     PyObject *getitem = operator ? PyObject_GetAttrString(operator, "getitem") : NULL;
@@ -181,16 +227,26 @@ static PyObject *hook_reduce(PyObject *self, PyObject *protocol)
 
 static PyMethodDef hook_methods[] = {{"__reduce_ex__", hook_reduce, METH_O, NULL}, {NULL}};
 
+static PyGetSetDef hook_attributes[] = {{"__dict__", hook_static_attributes, NULL, NULL, NULL}, {NULL}};
+
+static PyMemberDef hook_offsets[] = {
+    {"__weaklistoffset__", T_PYSSIZET, offsetof(Hook, weak_references), READONLY, NULL},
+    {"__vectorcalloffset__", T_PYSSIZET, offsetof(Hook, vectorcall), READONLY, NULL},
+    {NULL},
+};
+
 static PyType_Slot hook_slots[] = {
     {Py_tp_new, hook_new},           {Py_tp_dealloc, hook_dealloc},
     {Py_tp_traverse, hook_traverse}, {Py_tp_call, hook_call},
     {Py_tp_descr_get, hook_get},     {Py_tp_getattro, hook_getattr},
     {Py_tp_setattro, hook_setattr},  {Py_tp_repr, hook_repr},
-    {Py_tp_methods, hook_methods},   {0},
+    {Py_tp_methods, hook_methods},   {Py_tp_getset, hook_attributes},
+    {Py_tp_members, hook_offsets},   {0},
 };
 
 /* As a method descriptor, `env.step(action)` reaches us without a bound method being made. */
 PyType_Spec hook_spec = {
     "rlscope.tracer._core.Hook", sizeof(Hook), 0,
-    Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_IMMUTABLETYPE | Py_TPFLAGS_METHOD_DESCRIPTOR, hook_slots,
+    Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_IMMUTABLETYPE | Py_TPFLAGS_METHOD_DESCRIPTOR | HAVE_VECTORCALL,
+    hook_slots,
 };

@@ -2,6 +2,8 @@
  * "aside" sum to wall time exactly. */
 #include "core.h"
 
+#include <dlfcn.h>
+
 /* A bucket lasts a quarter of a second, or 1/128 of the run so far: a day makes about 1,100. */
 enum { SHORTEST_BUCKET_TICKS = 1 << 25, BUCKETS_PER_AGE = 128 };
 
@@ -164,9 +166,20 @@ void ledger_set_phase(uint16_t phase)
     stamp_every_thread();
 }
 
+/* The GPU tracer's exit handler does not run after os._exit, exec or a KeyboardInterrupt. */
+static void flush_gpu_tracer(bool is_final)
+{
+    const char *path = getenv("CUDA_INJECTION64_PATH");
+    void *library = path && path[0] ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    void (*flush)(int) = library ? (void (*)(int))dlsym(library, "rlscope_gpu_flush") : NULL;
+    if (flush)
+        flush(is_final);
+}
+
 /* Bring the file up to date. Recording goes on, because an exec may fail. */
 void ledger_flush(enum Ending ending)
 {
+    flush_gpu_tracer(ending != ENDING_EXEC);
     if (!tracer.recording)
         return;
     tracer.timing = true;

@@ -9,18 +9,13 @@
  * until one prepares an input or runs a network. */
 #include "core.h"
 
-static uint16_t resting_operation; /* the main thread's, while no operation is open */
+uint16_t resting_operation;
 static bool updating;
 
 void loop_reset(void)
 {
     resting_operation = OPERATION_STARTUP;
     updating = false;
-}
-
-uint16_t loop_resting_operation(void)
-{
-    return resting_operation;
 }
 
 void loop_leave_startup(void)

@@ -86,13 +86,25 @@ FUNCTION(set_phase)
     if (opens_window)
         timeline_renew_budget();
     ledger_set_phase(phase);
+    if (tracer.watcher)
+        operations_announce(this_thread);
+    Py_RETURN_NONE;
+}
+
+FUNCTION(watch_operations)
+{
+    PyObject *watcher, *previous = tracer.watcher;
+    if (!PyArg_ParseTuple(arguments, "O", &watcher))
+        return NULL;
+    tracer.watcher = watcher == Py_None ? NULL : Py_NewRef(watcher);
+    Py_XDECREF(previous);
     Py_RETURN_NONE;
 }
 
 PROCEDURE(stop_inferring)
 {
     tracer.adapters = false;
-    if (tracer.recording && loop_resting_operation() != OPERATION_STARTUP)
+    if (tracer.recording && resting_operation != OPERATION_STARTUP)
         loop_set_resting_operation(OPERATION_NONE);
     Py_RETURN_NONE;
 }
@@ -228,7 +240,8 @@ FUNCTION(define_callable)
         return PyErr_Format(PyExc_OverflowError, "more than %d native entry points", MAX_CALLABLES);
     if (!(name = strdup(name)))
         return PyErr_NoMemory();
-    callables[callable_count] = (Callable){(EntryPoint)(uintptr_t)original, name, 0, 0, layer % LAYERS, cue};
+    callables[callable_count] =
+        (Callable){.original = (EntryPoint)(uintptr_t)original, .name = name, .layer = layer % LAYERS, .cue = cue};
     callable_count++;
     return Py_BuildValue("IN", callable_count - 1, PyLong_FromVoidPtr(stub_address(callable_count - 1)));
 }
@@ -294,6 +307,7 @@ static PyMethodDef functions[] = {
     TAKES_ARGUMENTS(prepare),
     TAKES_ARGUMENTS(start),
     TAKES_ARGUMENTS(set_phase),
+    TAKES_ARGUMENTS(watch_operations),
     TAKES_NOTHING(stop_inferring),
     TAKES_NOTHING(begin_exit),
     TAKES_NOTHING(before_fork),
@@ -319,9 +333,8 @@ static PyMethodDef functions[] = {
     {NULL},
 };
 
-static int add_type(PyObject *module, PyType_Spec *spec)
+static int add_type(PyObject *module, PyObject *type)
 {
-    PyObject *type = PyType_FromSpec(spec);
     int status = type ? PyModule_AddType(module, (PyTypeObject *)type) : -1;
     Py_XDECREF(type);
     return status;
@@ -334,7 +347,7 @@ PyMODINIT_FUNC PyInit__core(void)
     method_type = types ? PyObject_GetAttrString(types, "MethodType") : NULL;
     Py_XDECREF(types);
     PyObject *module = method_type ? PyModule_Create(&definition) : NULL;
-    if (module && (add_type(module, &scope_spec) < 0 || add_type(module, &hook_spec) < 0))
+    if (module && (add_type(module, new_scope_type()) < 0 || add_type(module, PyType_FromSpec(&hook_spec)) < 0))
         Py_CLEAR(module);
     return module;
 }

@@ -34,8 +34,6 @@ static PyObject *tell_listener(const char *method, const char *format, const cha
 Thread *thread_adopt(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (LIKELY(this_thread))
-        return this_thread;
     Thread *thread = calloc(1, sizeof *thread);
     if (!thread)
         return (Thread *)PyErr_NoMemory();
@@ -59,6 +57,43 @@ void threads_reset(void)
     this_thread = &main_thread;
 }
 
+static int raise_later(void *exception)
+{
+    PyErr_SetObject((PyObject *)Py_TYPE((PyObject *)exception), exception);
+    Py_DECREF((PyObject *)exception);
+    return -1;
+}
+
+/* Call only once the ledger is up to date: the watcher is Python, and lets other threads run. */
+__attribute__((cold, noinline)) void operations_announce(const Thread *thread)
+{
+    static __thread bool is_announcing; /* a signal handler or a finaliser may open an operation meanwhile */
+    if (thread != &main_thread || is_announcing)
+        return;
+    is_announcing = true;
+    PyObject *type, *value, *traceback, *watcher = Py_NewRef(tracer.watcher);
+    PyErr_Fetch(&type, &value, &traceback);
+    PyObject *names = PyTuple_New(thread->depth);
+    for (int level = 0; names && level < thread->depth; level++) {
+        PyObject *name = PyUnicode_FromString(operation_names[thread->frames[level].operation]);
+        if (!name || PyTuple_SetItem(names, level, name) < 0)
+            Py_CLEAR(names);
+    }
+    PyObject *answer = names ? PyObject_CallFunction(watcher, "HN", tracer.phase, names) : NULL;
+    if (!answer) { /* such as Ctrl-C, which must reach the program */
+        PyObject *raised_type, *raised, *raised_traceback;
+        PyErr_Fetch(&raised_type, &raised, &raised_traceback);
+        PyErr_NormalizeException(&raised_type, &raised, &raised_traceback);
+        Py_AddPendingCall(raise_later, raised);
+        Py_XDECREF(raised_type);
+        Py_XDECREF(raised_traceback);
+    }
+    Py_XDECREF(answer);
+    Py_DECREF(watcher);
+    PyErr_Restore(type, value, traceback);
+    is_announcing = false;
+}
+
 void operation_open(Thread *thread, uint16_t operation, enum Origin origin)
 {
     if (UNLIKELY(thread->depth == MAX_NESTING)) {
@@ -79,8 +114,10 @@ void operation_open(Thread *thread, uint16_t operation, enum Origin origin)
         check_next_block(operation);
     if (tracer.timing)
         ledger_stamp(thread, true);
-    if (thread->depth == 1)
+    if (thread->depth == 1 && resting_operation != OPERATION_NONE) /* else nothing is pending */
         loop_operation_opened(operation, origin);
+    if (UNLIKELY(tracer.watcher))
+        operations_announce(thread);
 }
 
 const Frame *innermost_strict_frame(const Thread *thread)
@@ -127,9 +164,11 @@ void operation_close(Thread *thread, uint16_t operation, enum Origin origin)
         ledger_promote(thread);
     if (!is_innermost || !tracer.recording || !tracer.annotations)
         return;
-    thread->operation = thread->depth ? thread->frames[thread->depth - 1].operation : loop_resting_operation();
+    thread->operation = thread->depth ? thread->frames[thread->depth - 1].operation : resting_operation;
     if (frame.native_depth == thread->native_depth) /* else the call that it was opened in has returned */
         thread->callable = frame.outer_callable;
     if (tracer.timing)
         ledger_stamp(thread, true);
+    if (UNLIKELY(tracer.watcher))
+        operations_announce(thread);
 }

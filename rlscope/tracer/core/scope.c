@@ -5,7 +5,15 @@ typedef struct {
     PyObject head;
     uint16_t operation;
     bool is_strict;
+    PyObject *bound[2]; /* __enter__ and __exit__, which `with` would otherwise allocate each time */
 } Scope;
+
+typedef struct {
+    PyObject head;
+    int method;
+} Binder;
+
+static PyTypeObject *scope_type;
 
 static int scope_init(PyObject *self, PyObject *arguments, PyObject *keywords)
 {
@@ -30,7 +38,7 @@ static PyObject *scope_enter(PyObject *self, PyObject *unused)
     const Scope *scope = (Scope *)self;
     if (!tracer.recording && !scope->is_strict)
         Py_RETURN_NONE;
-    Thread *thread = thread_adopt();
+    Thread *thread = calling_thread();
     if (!thread)
         return NULL;
     for (int level = 0; scope->is_strict && level < thread->depth; level++)
@@ -45,7 +53,7 @@ static PyObject *scope_exit(PyObject *self, PyObject *const *arguments, Py_ssize
     const Scope *scope = (Scope *)self;
     if (!tracer.recording && !scope->is_strict)
         Py_RETURN_NONE;
-    Thread *thread = thread_adopt();
+    Thread *thread = calling_thread();
     if (!thread)
         return NULL;
     if (!scope->is_strict) {
@@ -71,8 +79,79 @@ static PyMethodDef scope_methods[] = {
     {NULL},
 };
 
-static PyType_Slot scope_slots[] = {{Py_tp_init, scope_init}, {Py_tp_methods, scope_methods}, {0}};
+static int scope_traverse(PyObject *self, visitproc visit, void *arg)
+{
+    Py_VISIT(Py_TYPE(self));
+    Py_VISIT(((Scope *)self)->bound[0]);
+    Py_VISIT(((Scope *)self)->bound[1]);
+    return 0;
+}
 
-PyType_Spec scope_spec = {
-    "rlscope.tracer._core.Scope", sizeof(Scope), 0, Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, scope_slots,
-};
+static int scope_clear(PyObject *self)
+{
+    Py_CLEAR(((Scope *)self)->bound[0]);
+    Py_CLEAR(((Scope *)self)->bound[1]);
+    return 0;
+}
+
+/* Binder: the descriptor behind __enter__ and __exit__. */
+static PyObject *binder_get(PyObject *self, PyObject *instance, PyObject *type)
+{
+    (void)type;
+    static PyTypeObject *known_subclass; /* the stable ABI's subclass test is a call */
+    if (!instance || instance == Py_None)
+        return Py_NewRef(self);
+    if (UNLIKELY(Py_TYPE(instance) != known_subclass)) {
+        if (!PyObject_TypeCheck(instance, scope_type))
+            return PyErr_Format(PyExc_TypeError, "not an operation");
+        Py_XDECREF((PyObject *)known_subclass);
+        known_subclass = (PyTypeObject *)Py_NewRef((PyObject *)Py_TYPE(instance));
+    }
+    int method = ((Binder *)self)->method;
+    PyObject **bound = &((Scope *)instance)->bound[method];
+    if (UNLIKELY(!*bound))
+        *bound = PyCFunction_New(&scope_methods[method], instance);
+    return Py_XNewRef(*bound);
+}
+
+/* contextlib.ExitStack calls type(scope).__enter__(scope). */
+static PyObject *binder_call(PyObject *self, PyObject *arguments, PyObject *keywords)
+{
+    PyObject *instance = PyTuple_GetItem(arguments, 0);
+    if (instance == Py_None)
+        return PyErr_Format(PyExc_TypeError, "not an operation");
+    PyObject *bound = instance ? binder_get(self, instance, NULL) : NULL;
+    PyObject *rest = bound ? PyTuple_GetSlice(arguments, 1, PY_SSIZE_T_MAX) : NULL;
+    PyObject *result = rest ? PyObject_Call(bound, rest, keywords) : NULL;
+    Py_XDECREF(bound);
+    Py_XDECREF(rest);
+    return result;
+}
+
+PyObject *new_scope_type(void)
+{
+    static PyType_Slot binder_slots[] = {{Py_tp_descr_get, binder_get}, {Py_tp_call, binder_call}, {0}};
+    static PyType_Spec binder_spec = {
+        "rlscope.tracer._core.Binder", sizeof(Binder), 0, Py_TPFLAGS_DEFAULT, binder_slots,
+    };
+    static PyType_Slot slots[] = {
+        {Py_tp_init, scope_init}, {Py_tp_traverse, scope_traverse}, {Py_tp_clear, scope_clear}, {0},
+    };
+    static PyType_Spec spec = {
+        "rlscope.tracer._core.Scope", sizeof(Scope), 0,
+        Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC, slots,
+    };
+    PyObject *binder_type = PyType_FromSpec(&binder_spec);
+    PyObject *type = binder_type ? PyType_FromSpec(&spec) : NULL;
+    for (int method = 0; type && method < 2; method++) {
+        PyObject *binder = PyType_GenericAlloc((PyTypeObject *)binder_type, 0);
+        if (binder)
+            ((Binder *)binder)->method = method;
+        if (!binder || PyObject_SetAttrString(type, scope_methods[method].ml_name, binder) < 0)
+            Py_CLEAR(type);
+        Py_XDECREF(binder);
+    }
+    Py_XDECREF(binder_type);
+    scope_type = (PyTypeObject *)Py_XNewRef(type);
+    return type;
+}

@@ -26,7 +26,7 @@ void sites_reset(void)
     memset(is_held, 0, sizeof is_held);
     pending_lists[0].count = pending_lists[1].count = 0;
     for (uint32_t callable = 0; callable < MAX_CALLABLES && callables[callable].name; callable++) {
-        callables[callable].cached_context = 0;
+        memset(callables[callable].cached_contexts, 0, sizeof callables[callable].cached_contexts);
         callable_logged[callable] = false;
     }
 }
@@ -50,13 +50,11 @@ static uint16_t *find_slot(uint16_t operation, uint16_t callable, bool aside)
     return &index_slots[slot];
 }
 
-static uint16_t look_up(uint16_t operation, uint16_t callable, bool aside);
-
 static __attribute__((noinline)) uint16_t create(uint16_t operation, uint16_t callable, bool aside)
 {
     Header *header = &mapped->header;
     uint8_t layer = callables[callable].layer;
-    uint16_t whole_layer = callable == layer ? NO_SITE : look_up(operation, layer, aside);
+    uint16_t whole_layer = callable == layer ? NO_SITE : sites_look_up(operation, layer, aside);
     if (whole_layer != NO_SITE && header->site_count >= NAMED_SITES)
         return whole_layer;
     if (header->site_count == MAX_SITES)
@@ -79,21 +77,10 @@ static __attribute__((noinline)) uint16_t create(uint16_t operation, uint16_t ca
     return site;
 }
 
-static uint16_t look_up(uint16_t operation, uint16_t callable, bool aside)
+uint16_t sites_look_up(uint16_t operation, uint16_t callable, bool aside)
 {
     uint16_t slot = *find_slot(operation, callable, aside);
     return slot ? slot - 1 : create(operation, callable, aside);
-}
-
-uint16_t site_for(uint16_t operation, uint16_t callable, bool aside)
-{
-    Callable *entry = &callables[callable];
-    uint32_t context = (uint32_t)tracer.phase << 16 | (uint32_t)operation << 2 | (uint32_t)aside << 1 | 1;
-    if (UNLIKELY(entry->cached_context != context)) {
-        entry->cached_site = look_up(operation, callable, aside);
-        entry->cached_context = context;
-    }
-    return entry->cached_site;
 }
 
 void sites_hold_pending(uint16_t site)
@@ -115,7 +102,7 @@ void sites_settle(uint16_t pending, uint16_t operation)
     while (pending_lists[list].count) {
         uint16_t number = pending_lists[list].sites[--pending_lists[list].count];
         Site *from = &mapped->sites[number];
-        Site *to = &mapped->sites[look_up(operation, from->callable, false)];
+        Site *to = &mapped->sites[sites_look_up(operation, from->callable, false)];
         Site held = *from;
         from->ticks = from->own_ticks = from->intervals = from->switches = 0;
         from->hooked = from->calls = from->entries = 0;

@@ -69,7 +69,7 @@ __attribute__((used)) void *call_through(void *a, void *b, void *c, void *d, voi
     thread->callable = outer_callable;
     thread->native_depth = outer_depth;
     if (in_plain_loop && !thread->depth)
-        thread->operation = loop_resting_operation();
+        thread->operation = resting_operation;
     if (LIKELY(tracer.timing))
         ledger_stamp(thread, false);
     return result;
