@@ -13,12 +13,14 @@ from rlscope.errors import RLScopeError
 from rlscope.tracer.settings import TRACE_DIRECTORY
 
 if TYPE_CHECKING:
+    from rlscope.analysis.cuda_costs import CudaCosts
     from rlscope.trace.reader import Trace
 
 FORMAT = 1
 RUN, SUMMARY, CHECK, FIGURE = "run.json", "summary.json", "check.json", "breakdown.png"
 RUN_FILES = (TRACE_DIRECTORY, RUN, SUMMARY, CHECK, FIGURE)
 CHECK_DIRECTORY = "config_calibration_check"
+MOST_TRACES = 10_000
 IMPORTED = Path(TRACE_DIRECTORY, "imported.npz")
 _REPETITION = "config_time_breakdown_repetition_"
 _SUMMARY_FIELDS = ("wall_sec", "overhead_sec", "env_steps", "breakdown", "complete", "warnings")
@@ -77,8 +79,12 @@ def read_traces(directory: Path) -> tuple[list["Trace"], list[str]]:
     """The readable traces, and what is wrong with the others."""
     from rlscope.trace.reader import DamagedTrace, read_trace
 
-    traces, missing = [], refusals(directory)
-    for path in trace_files(directory):
+    traces, missing, paths = [], refusals(directory), trace_files(directory)
+    if len(paths) > MOST_TRACES:
+        raise RLScopeError(
+            f"{directory} holds {len(paths):,} traces; at most {MOST_TRACES:,} processes are analysed"
+        )
+    for path in paths:
         try:
             traces.append(read_trace(path))
         except DamagedTrace as damage:
@@ -98,25 +104,27 @@ def wanted_directory(directory: Path) -> Path | None:
 
 def rebuild(directory: Path, figure: bool = True) -> dict[str, Any]:
     """Write the summary of one run, or of each repetition and their mean, and return it."""
-    from rlscope.analysis.gpu_summary import mean_gpu
+    from rlscope.analysis.gpu_summary import add_mean_gpu
     from rlscope.analysis.mean import mean_of
+    from rlscope.cuda_calibration import read_costs
 
     directory = Path(directory)
     if not directory.is_dir():
         raise RLScopeError(f"{directory} is not a directory")
     if repetitions := repetition_directories(directory):
-        check = _check_of(directory / CHECK_DIRECTORY)
+        check, costs = _check_of(directory / CHECK_DIRECTORY), read_costs(directory)
         summaries = {
-            run.name: _rebuild_run(run, check) if _has_traces(run) else read_summary(run)
+            run.name: _rebuild_run(run, check, costs) if _has_traces(run) else read_summary(run)
             for run in repetitions
         }
-        summary = mean_of(summaries) | mean_gpu(list(summaries.values()))
+        summary = mean_of(summaries)
+        add_mean_gpu(summary, list(summaries.values()))
         write_json(directory / SUMMARY, summary)
+    elif directory.resolve().name.startswith(_REPETITION):
+        cell = directory / ".."
+        summary = _rebuild_run(directory, _check_of(cell / CHECK_DIRECTORY), read_costs(cell))
     else:
-        is_repetition = directory.resolve().name.startswith(_REPETITION)
-        summary = _rebuild_run(
-            directory, _check_of(directory / ".." / CHECK_DIRECTORY) if is_repetition else None
-        )
+        summary = _rebuild_run(directory, None, None)
     if figure:
         draw_figure(directory, summary)
     return summary
@@ -185,7 +193,7 @@ def _check_of(directory: Path) -> dict[str, Any] | None:
     return _read_versioned(directory / CHECK, ("cost_scale",))
 
 
-def _rebuild_run(directory: Path, check: dict[str, Any] | None) -> dict[str, Any]:
+def _rebuild_run(directory: Path, check: dict[str, Any] | None, costs: "CudaCosts | None") -> dict[str, Any]:
     from rlscope.analysis.check import evaluate
     from rlscope.analysis.gpu_summary import add_gpu
     from rlscope.analysis.summary import find_main, summarize
@@ -197,7 +205,7 @@ def _rebuild_run(directory: Path, check: dict[str, Any] | None) -> dict[str, Any
     run = _read_versioned(directory / RUN, ("hardware",)) if (directory / RUN).exists() else {}
     summary = summarize(traces, check, missing)
     summary["hardware"] = run.get("hardware")
-    add_gpu(summary, traces, read_gpu_run(directory / TRACE_DIRECTORY, run.get("gpu_absence")))
+    add_gpu(summary, traces, read_gpu_run(directory / TRACE_DIRECTORY, run.get("gpu_absence")), costs)
     if run.get("check"):
         write_json(directory / CHECK, evaluate(find_main(traces)))
         summary["complete"] = False

@@ -3,16 +3,11 @@
 A union is an array of edges: the times at which it opens and closes, in turn.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 
+from rlscope.trace.gpu_records import chunks
+
 END_OF_TIME = 2**59
-CHUNK = 2**15
-
-
-def chunks(records: np.ndarray) -> Iterator[np.ndarray]:
-    return (records[first : first + CHUNK] for first in range(0, len(records), CHUNK))
 
 
 def union(starts: np.ndarray, ends: np.ndarray, covered_until: int = 0) -> np.ndarray:

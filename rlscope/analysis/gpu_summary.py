@@ -1,7 +1,8 @@
 """Adds the GPU to the summary of a run's exact CPU totals. docs/overlap.md describes the fields."""
 
+import itertools
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 
 from rlscope import stages
 from rlscope.analysis import gpu_totals
+from rlscope.analysis.cuda_costs import CudaCosts, call_costs_ns
 from rlscope.analysis.gpu_intervals import END_OF_TIME, length_before
 from rlscope.analysis.overlap import overlap
 from rlscope.analysis.overlap_rows import Context, ProcessOverlap
@@ -19,9 +21,6 @@ from rlscope.analysis.totals import Row, operation_and_stage
 from rlscope.trace.gpu import GpuRun, GpuTrace
 from rlscope.trace.reader import Trace
 
-Costs = Callable[[GpuTrace], tuple[np.ndarray, np.ndarray]]
-"""The profiler's nanoseconds inside each of a trace's calls, and after it."""
-
 _NOTABLE_SHARE = 1e-3
 _TABLE_NUMBERS = {
     "devices": ("busy_sec", "kernel_sec"),
@@ -30,7 +29,7 @@ _TABLE_NUMBERS = {
 }
 
 
-def add_gpu(summary: Summary, traces: Sequence[Trace], run: GpuRun, costs: Costs | None = None) -> None:
+def add_gpu(summary: Summary, traces: Sequence[Trace], run: GpuRun, costs: CudaCosts | None = None) -> None:
     summary["gpu_not_measured"] = run.not_measured
     warn(summary, run.warnings)
     if not run.traces:
@@ -38,10 +37,11 @@ def add_gpu(summary: Summary, traces: Sequence[Trace], run: GpuRun, costs: Costs
     main = find_main(traces)
     ordered = [main, *sorted((trace for trace in traces if trace is not main), key=_birth_ns)]
     named, operations, api_calls = [], [], []
-    for strangers, gpu in _numbered(run.traces, ordered):
+    strangers = (f"(other process #{number})" for number in itertools.count(1))
+    for gpu in run.traces:
         host = _host(gpu, ordered)
         if host is None:
-            named.append((f"(other process #{strangers})", gpu))
+            named.append((next(strangers), gpu))
             continue
         process = summary["processes"][host]
         named.append((process["process"], gpu))
@@ -52,18 +52,12 @@ def add_gpu(summary: Summary, traces: Sequence[Trace], run: GpuRun, costs: Costs
     if run.not_measured is None:
         summary["gpu"] = gpu_field(named, Clock(main).window, operations, api_calls)
     warn(summary, _caveats(summary))
+    if costs is None and any(len(gpu.calls) and gpu.has_activities for gpu in run.traces):
+        warn(summary, {"CUPTI's cost is not taken out of CUDA time; rls-prof --calibrate measures it": False})
 
 
 def _birth_ns(trace: Trace) -> int:
     return int(trace.header["start"]["monotonic_ns"])
-
-
-def _numbered(gpus: Sequence[GpuTrace], traces: Sequence[Trace]) -> Iterator[tuple[int, GpuTrace]]:
-    """Each with the number of processes so far that have no CPU trace."""
-    strangers = 0
-    for gpu in gpus:
-        strangers += _host(gpu, traces) is None
-        yield strangers, gpu
 
 
 def _host(gpu: GpuTrace, traces: Sequence[Trace]) -> int | None:
@@ -74,7 +68,7 @@ def _host(gpu: GpuTrace, traces: Sequence[Trace]) -> int | None:
     return max(earlier, key=lambda number: _birth_ns(traces[number]), default=None)
 
 
-def lay_over(trace: Trace, gpu: GpuTrace, costs: Costs | None = None) -> ProcessOverlap:
+def lay_over(trace: Trace, gpu: GpuTrace, costs: CudaCosts | None = None) -> ProcessOverlap:
     slots, clock = Slots(trace), Clock(trace)
     covered_ticks = np.zeros(len(slots), np.int64)
 
@@ -87,7 +81,9 @@ def lay_over(trace: Trace, gpu: GpuTrace, costs: Costs | None = None) -> Process
             elapsed = int(ends[-1])
             yield clock.monotonic_ns(ends), owners
 
-    of_calls = (lambda calls: costs(replace(gpu, calls=calls))) if costs else None
+    def of_calls(calls: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return call_costs_ns(replace(gpu, calls=calls), costs)
+
     found = overlap(timeline(), len(slots), gpu, clock.window, of_calls)
     in_window = trace.in_window(np.array([phase for phase, _ in slots.contexts]))
     contexts = [
@@ -159,8 +155,15 @@ def _caveats(summary: Summary) -> dict[str, bool]:
     return dict.fromkeys(caveats, False)
 
 
-def mean_gpu(summaries: Sequence[Summary]) -> dict[str, Any]:
-    """The GPU fields of a mean. What one repetition did not measure, the mean does not claim."""
+def add_mean_gpu(mean: Summary, summaries: Sequence[Summary]) -> None:
+    mean |= _mean_gpu(summaries)
+    costs = [summary["correction"].get("cuda_sec") for summary in summaries]
+    if any(cost is not None for cost in costs):
+        mean["correction"]["cuda_sec"] = fmean(cost or 0 for cost in costs)
+
+
+def _mean_gpu(summaries: Sequence[Summary]) -> dict[str, Any]:
+    """What one repetition did not measure, the mean does not claim."""
     gpus = [summary["gpu"] for summary in summaries]
     if None in gpus:
         reason = summaries[gpus.index(None)].get("gpu_not_measured")

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from rlscope.analysis.gpu_intervals import END_OF_TIME, Cursor, chunks, contains, shared_length, union
+from rlscope.analysis.gpu_intervals import END_OF_TIME, Cursor, contains, shared_length, union
 from rlscope.analysis.overlap import Launchers
 from rlscope.analysis.totals import Row
 from rlscope.trace.gpu import ActivityKind, GpuTrace, call_kind
+from rlscope.trace.gpu_records import chunks
 
 API_CALLS_SHOWN = 20
 

@@ -7,13 +7,14 @@ import numpy as np
 
 from rlscope import __version__, stages
 from rlscope.analysis import gpu_totals
-from rlscope.analysis.gpu_intervals import CHUNK, chunks, contains, union
+from rlscope.analysis.gpu_intervals import contains, union
 from rlscope.analysis.gpu_summary import gpu_field, split_process, warn
 from rlscope.analysis.overlap import overlap
 from rlscope.analysis.overlap_rows import Context, ProcessOverlap
 from rlscope.analysis.summary import FORMAT, Summary
 from rlscope.analysis.timeline import LAYERS
 from rlscope.analysis.totals import Row
+from rlscope.trace.gpu_records import CHUNK, chunks
 from rlscope.trace.kineto import MAIN_THREAD, ImportedTrace
 from rlscope.tracer.codes import Layer
 

@@ -1,12 +1,15 @@
 """Reads the GPU traces of a run, whole or cut short. All times are CLOCK_MONOTONIC nanoseconds."""
 
+import os
 import re
 import struct
+from bisect import bisect_right
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -14,6 +17,7 @@ from rlscope.errors import RLScopeError
 from rlscope.trace import gpu_layout as layout
 from rlscope.trace.gpu_layout import Record, Recorded
 from rlscope.trace.gpu_problems import describe
+from rlscope.trace.gpu_records import Extent, by_start, chunks, gather, read_extents
 from rlscope.trace.reader import DamagedTrace
 
 FOREVER_NS = 2**63 - 1
@@ -116,14 +120,16 @@ def read_gpu_run(trace_directory: Path, absence: str | None = None) -> GpuRun:
 
 def read_gpu_trace(path: Path) -> GpuTrace:
     try:
-        return _parse(path, path.read_bytes())
+        with path.open("rb") as file:
+            return _parse(path, file)
     except OSError as error:
         raise DamagedTrace(f"cannot read {path}: {error.strerror}") from error
     except (ValueError, IndexError) as error:
         raise DamagedTrace(f"{path} is damaged or cut short") from error
 
 
-def _parse(path: Path, content: bytes) -> GpuTrace:
+def _parse(path: Path, file: BinaryIO) -> GpuTrace:
+    content, size = file.read(layout.LOG_OFFSET), path.stat().st_size
     header = np.frombuffer(content, layout.HEADER, 1)[0]
     if header["magic"] != layout.MAGIC:
         raise DamagedTrace(f"{path} is not an RL-Scope GPU trace")
@@ -132,17 +138,20 @@ def _parse(path: Path, content: bytes) -> GpuTrace:
             f"{path} has GPU trace format {header['version']}; this release reads {layout.VERSION}"
         )
     totals = np.frombuffer(content, layout.API_TOTAL, layout.API_SLOTS, layout.TOTALS_OFFSET)
-    bodies = _read_log(memoryview(content)[layout.LOG_OFFSET :])
-    api_names = {slot: _VERSION.sub("", name) for slot, name in _names(bodies[Record.API_NAME]).items()}
-    stored_calls = np.frombuffer(b"".join(bodies[Record.CALLS]), layout.CALL)
-    stored_activities = np.frombuffer(b"".join(bodies[Record.ACTIVITIES]), layout.ACTIVITY)
-    is_nested = stored_calls["outer"] != 0
+    log = _index_log(file, size)
+    api_names = {slot: _VERSION.sub("", name) for slot, name in _names(file, log[Record.API_NAME]).items()}
+    activity_names = _names(file, log[Record.ACTIVITY_NAME])
+    nestings = bytearray()
+    calls = _calls(by_start(file, log[Record.CALLS], layout.CALL), api_names, nestings)
+    activities = _activities(
+        by_start(file, log[Record.ACTIVITIES], layout.ACTIVITY), activity_names, nestings
+    )
     trace = GpuTrace(
         pid=int(header["pid"]),
-        calls=_calls(stored_calls[~is_nested], api_names),
-        activities=_activities(stored_activities, stored_calls[is_nested]),
+        calls=gather(calls, CALL, log[Record.CALLS], path.parent),
+        activities=gather(activities, ACTIVITY, log[Record.ACTIVITIES], path.parent),
         api_names=api_names,
-        activity_names=_names(bodies[Record.ACTIVITY_NAME]),
+        activity_names=activity_names,
         api_totals=_totals_by_name(totals, api_names),
         has_calls=bool(header["recorded"] & Recorded.API_CALLS),
         has_activities=bool(header["recorded"] & Recorded.ACTIVITIES),
@@ -151,55 +160,70 @@ def _parse(path: Path, content: bytes) -> GpuTrace:
         callback_ns=float(header["callback_ns"]),
         problem=describe(header),
     )
-    if not np.isin(trace.activities["name"], list(trace.activity_names)).all():
-        raise ValueError("an activity has no name")
     if header["recorded"]:
-        _note_gaps(trace, header, is_truncated=len(content) < layout.LOG_OFFSET + int(header["log_bytes"]))
+        _note_gaps(trace, header, is_truncated=size < layout.LOG_OFFSET + int(header["log_bytes"]))
     return trace
 
 
-def _read_log(log: memoryview) -> dict[int, list[memoryview]]:
+def _index_log(file: BinaryIO, end: int) -> dict[int, list[Extent]]:
     """A torn last record is left out. Kinds that we do not know are ignored, so format 1 can gain some."""
-    bodies, position = defaultdict(list), 0
-    while position + _RECORD_HEAD.size <= len(log):
-        kind, size = _RECORD_HEAD.unpack_from(log, position)
-        start = position + _RECORD_HEAD.size
-        position = start + size
-        if position <= len(log):
-            bodies[kind].append(log[start:position])
-    return bodies
+    extents, position = defaultdict(list), layout.LOG_OFFSET
+    while position + _RECORD_HEAD.size <= end:
+        kind, size = _RECORD_HEAD.unpack(os.pread(file.fileno(), _RECORD_HEAD.size, position))
+        position += _RECORD_HEAD.size + size
+        if position <= end and size:
+            extents[kind].append((position - size, size))
+    return extents
 
 
-def _names(bodies: list[memoryview]) -> dict[int, str]:
-    return {int.from_bytes(body[:4], "little"): str(body[4:], "utf-8", "replace") for body in bodies}
+def _names(file: BinaryIO, extents: list[Extent]) -> dict[int, str]:
+    return {
+        int.from_bytes(body[:4], "little"): str(body[4:], "utf-8", "replace")
+        for body in read_extents(file, extents)
+    }
 
 
-def _by_start(stored: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    order = np.argsort(stored["start_ns"], kind="stable")
+def _converted(stored: np.ndarray, dtype: np.dtype, names: np.ndarray) -> np.ndarray:
     converted = np.zeros(len(stored), dtype)
     for name in set(dtype.names or ()) & set(stored.dtype.names or ()):
-        converted[name] = stored[name][order]
+        converted[name] = stored[name]
+    if not np.isin(converted["name"], names).all():
+        raise ValueError("a record has no name")
     return converted
 
 
-def _calls(stored: np.ndarray, names: dict[int, str]) -> np.ndarray:
-    calls = _by_start(stored, CALL)
-    if not np.isin(calls["name"], list(names)).all():
-        raise ValueError("a call has no name")
-    kinds = np.zeros(layout.API_SLOTS, "u1")
-    kinds[list(names)] = [call_kind(name) for name in names.values()]
-    calls["kind"] = kinds[calls["name"]]
-    return calls
+def _calls(parts: Iterable[np.ndarray], names: dict[int, str], nestings: bytearray) -> Iterator[np.ndarray]:
+    """The outermost ones. Each other one adds `its correlation << 32 | its outer call's` to `nestings`."""
+    kinds, named = np.zeros(layout.API_SLOTS, "u1"), np.array(list(names), np.int64)
+    kinds[named] = [call_kind(name) for name in names.values()]
+    for stored in parts:
+        is_nested = stored["outer"] != 0
+        if is_nested.any():
+            inner, outer = stored["correlation"][is_nested].astype(np.uint64), stored["outer"][is_nested]
+            nestings += (inner << np.uint64(32) | outer)[inner != outer].tobytes()
+            stored = stored.compress(~is_nested)
+        calls = _converted(stored, CALL, named)
+        calls["kind"] = kinds.take(stored["name"])
+        yield calls
 
 
-def _activities(stored: np.ndarray, nested_calls: np.ndarray) -> np.ndarray:
+def _activities(
+    parts: Iterable[np.ndarray], names: dict[int, str], nestings: bytearray
+) -> Iterator[np.ndarray]:
     """Work that a driver call queued from inside a runtime call belongs to that runtime call."""
-    activities = _by_start(stored, ACTIVITY)
-    nested = nested_calls[np.argsort(nested_calls["correlation"])]
-    ids = activities["correlation"]
-    from_nested = np.isin(ids, nested["correlation"])
-    ids[from_nested] = nested["outer"][np.searchsorted(nested["correlation"], ids[from_nested])]
-    return activities
+    pairs, named, half = np.frombuffer(nestings, np.uint64), np.array(list(names), np.int64), np.uint64(32)
+    pairs.sort(kind="stable")
+    for stored in parts:
+        activities = _converted(stored, ACTIVITY, named)
+        if len(pairs):
+            ids = activities["correlation"].astype(np.uint64)
+            found = pairs.take(np.searchsorted(pairs, ids << half), mode="clip")
+            activities["correlation"] = np.where(found >> half == ids, found, ids).astype(np.uint32)
+        yield activities
+
+
+def _latest_end_ns(records: np.ndarray, earliest_ns: int) -> int:
+    return max([earliest_ns, *(int(chunk["end_ns"].max()) for chunk in chunks(records))])
 
 
 def _totals_by_name(totals: np.ndarray, names: dict[int, str]) -> dict[str, ApiTotal]:
@@ -219,8 +243,8 @@ def _note_gaps(trace: GpuTrace, header: Any, is_truncated: bool) -> None:
         trace.warnings[message] = is_missing
 
     # CUPTI may hold activities back long after their calls are in the file.
-    last_activity_ns = int(trace.activities["end_ns"].max(initial=trace.start_ns))
-    later_calls = trace.calls[trace.calls["start_ns"] > last_activity_ns]
+    last_activity_ns = _latest_end_ns(trace.activities, trace.start_ns)
+    later_calls = trace.calls[bisect_right(trace.calls["start_ns"], last_activity_ns) :]
     unanswered = int((later_calls["kind"] == CallKind.LAUNCH).sum()) if trace.has_activities else 0
     if header["full_since_ns"]:
         message = "the GPU timeline ends early; --rlscope-timeline-mb raises its budget"
@@ -228,7 +252,7 @@ def _note_gaps(trace: GpuTrace, header: Any, is_truncated: bool) -> None:
             header["full_since_ns"], "the GPU timeline ends early" if trace.problem else message, False
         )
     if is_truncated:
-        last_call_ns = int(trace.calls["end_ns"].max(initial=trace.start_ns))
+        last_call_ns = _latest_end_ns(trace.calls, trace.start_ns)
         ends = [last_call_ns] * trace.has_calls + [last_activity_ns] * trace.has_activities
         end_coverage(min(ends, default=trace.start_ns), "a GPU trace file is cut short")
     elif not header["finished"]:
