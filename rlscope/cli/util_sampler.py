@@ -1,0 +1,107 @@
+"""rls-util-sampler: record CPU, GPU and memory use beside a training run."""
+
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rlscope.cli.app import Version, new_app, run_app
+from rlscope.errors import RLScopeError
+from rlscope.sampler.lease import lease, revoke
+from rlscope.trace.utilization import FILE
+
+FIGURE = "utilization.png"
+SHORTEST_SEC, LONGEST_SEC = 0.1, 86400
+_SAMPLE, _DUMP = "--rlscope-util-sample-frequency-sec", "--rlscope-util-dump-frequency-sec"
+_EPILOG = """\b
+Example:
+  rls-prof python train.py --rlscope-directory results &
+  rls-util-sampler --rlscope-directory results --rlscope-root-pid $!
+"""
+
+app = new_app()
+
+
+@app.command(epilog=_EPILOG)
+def sample(
+    directory: Annotated[Path, typer.Option("--rlscope-directory", metavar="D", help="Where the files go.")],
+    root_pid: Annotated[
+        int | None,
+        typer.Option(
+            "--rlscope-root-pid",
+            metavar="PID",
+            min=1,
+            max=2**31 - 1,
+            help="Also sample this process and its children, and end when it does.",
+        ),
+    ] = None,
+    period_sec: Annotated[float, typer.Option(_SAMPLE, metavar="SEC", help="Between samples.")] = 0.5,
+    sync_sec: Annotated[float, typer.Option(_DUMP, metavar="SEC", help="Between syncs to the disk.")] = 10,
+    kill: Annotated[bool, typer.Option("--kill", help="End this directory's sampler.")] = False,
+    re_plot: Annotated[bool, typer.Option("--re-plot", help="Only draw the figure again.")] = False,
+    skip_plot: Annotated[bool, typer.Option("--rlscope-skip-plot", help="Only record.")] = False,
+    replace: Annotated[bool, typer.Option("--replace", help="Overwrite the directory's samples.")] = False,
+    debug: Annotated[bool, typer.Option("--debug", "--rlscope-debug", hidden=True)] = False,
+    version: Version = False,
+) -> None:
+    """Sample CPU, GPU and memory use, and draw it beside the time in which kernels really ran."""
+    for flag, seconds in ((_SAMPLE, period_sec), (_DUMP, sync_sec)):
+        if not SHORTEST_SEC <= seconds <= LONGEST_SEC:
+            raise RLScopeError(f"{flag} takes a number from {SHORTEST_SEC} to {LONGEST_SEC}, not {seconds:g}")
+    if kill:
+        _tell(
+            f"Ended the sampler of {directory}" if revoke(directory) else f"No sampler writes to {directory}"
+        )
+    if re_plot:
+        _report(directory)
+    if not (kill or re_plot):
+        _record(directory, root_pid, period_sec, sync_sec, replace, skip_plot)
+
+
+def _record(
+    directory: Path, root_pid: int | None, period_sec: float, sync_sec: float, replace: bool, skip_plot: bool
+) -> None:
+    from rlscope.sampler.probes import ProcessTree
+    from rlscope.sampler.recorder import record
+
+    tree = ProcessTree(root_pid) if root_pid else None
+    try:
+        directory.mkdir(parents=True, exist_ok=True)
+        with lease(directory) as is_held:
+            if os.path.lexists(directory / FILE) and not replace:
+                raise RLScopeError(f"{directory} already holds samples; add --replace, or choose another")
+            for name in (FILE, FIGURE):
+                (directory / name).unlink(missing_ok=True)
+            record(directory / FILE, tree, period_sec, sync_sec, is_held)
+            if not skip_plot:
+                _report(directory)
+    except OSError as error:
+        cause = "it is a file" if os.path.isfile(directory) else error.strerror
+        raise RLScopeError(f"cannot write to the directory {directory}: {cause}") from error
+
+
+def _report(directory: Path) -> None:
+    from rlscope.report.utilization import describe, draw
+    from rlscope.sampler.directory import read_utilization
+
+    if used := read_utilization(directory):
+        draw(used, directory / FIGURE)
+        _tell(f"{describe(used)}\nThe figure is {directory / FIGURE}")
+    else:
+        _tell(f"Sampling ended before the first sample, so there is no figure; lower {_SAMPLE}")
+
+
+def _tell(text: str) -> None:
+    with suppress(OSError):  # The terminal may be gone by now.
+        print(text, file=sys.stderr, flush=True)
+
+
+def main() -> None:
+    run_app(app, "rls-util-sampler")
+
+
+if __name__ == "__main__":
+    main()

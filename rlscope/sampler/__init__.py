@@ -1,0 +1,1 @@
+"""Samples CPU, GPU and memory use from outside the training processes."""
