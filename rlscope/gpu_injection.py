@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from rlscope.tracer import settings
+from rlscope.tracer import counters, settings
 
 LIBRARY = Path(__file__).absolute().parent / "tracer" / "cupti" / "libinjection.abi3.so"
 VARIABLE = "CUDA_INJECTION64_PATH"
@@ -31,13 +31,21 @@ class Injection(NamedTuple):
 
 
 def inject(
-    environment: Mapping[str, str], flags: settings.Flags, switches: CudaSwitches, check: bool
+    environment: Mapping[str, str],
+    flags: settings.Flags,
+    switches: CudaSwitches,
+    check: bool,
+    gpu_hw: bool = False,
 ) -> Injection:
     """`flags` must hold an absolute directory."""
     # An enclosing rls-prof may have named our library.
     environment = {
         name: value for name, value in environment.items() if (name, value) != (VARIABLE, str(LIBRARY))
     }
+    environment.pop(counters.VARIABLE, None)
+    if gpu_hw:
+        instead = "this run reads the counters instead; leave out --gpu-hw, or add --calibrate"
+        return Injection(environment | {counters.VARIABLE: "1"}, instead)
     megabytes = flags.get("timeline_mb", settings.DEFAULT_TIMELINE_MB)
     switches = switches._replace(api_events=switches.api_events and switches.api_calls)
     if obstacle := _obstacle(environment, flags, switches, check):
@@ -48,11 +56,13 @@ def inject(
         "RLSCOPE_GPU_RECORDED": str(sum(is_on << bit for bit, is_on in enumerate(switches))),
         "RLSCOPE_GPU_BUDGET": str(megabytes * 1_000_000),
     }
+    return Injection(environment | ours, why_no_cuda())
+
+
+def why_no_cuda() -> str:
     if any(map(os.path.exists, _DRIVER_DEVICES)):
-        absence = "no process started CUDA; check the framework's build, its device and CUDA_VISIBLE_DEVICES"
-    else:
-        absence = "no NVIDIA driver is present; if there is a GPU, make nvidia-smi work here"
-    return Injection(environment | ours, absence)
+        return "no process started CUDA; check the framework's build, its device and CUDA_VISIBLE_DEVICES"
+    return "no NVIDIA driver is present; if there is a GPU, make nvidia-smi work here"
 
 
 def _obstacle(
