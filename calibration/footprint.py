@@ -133,5 +133,5 @@ def details(raw: dict[str, Any]) -> str:
         *(row(name, [run]) for name, run in raw["peers"].items()),
         *(row(f"{name}, {LONGER} times longer", [p[name] for p in raw["long"]]) for name in (BARE, OURS)),
     ]
-    subject = f"{CARTPOLE}, {raw['short'][0][OURS]['env_steps']:,} steps"
+    subject = f"{CARTPOLE}, {raw['short'][0][OURS]['env_steps']:,} steps after the warm-up"
     return intervals.table((subject, "Whole command (s)", "Peak memory (MB)", "Files (MB)"), rows)

@@ -5,8 +5,6 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from scipy.stats import binomtest
-
 from calibration.contenders import WALKER, command_of, py_spy
 from calibration.size import Size
 from rlscope.bench import intervals
@@ -16,6 +14,8 @@ from rlscope.bench.turns import OURS, Subject, SubjectFailed, account_of, traced
 MOST_POINTS = 5
 FREEING = "freeing"
 _LIBRARIES = {"Backend": re.compile(r"\(lib(torch|c10)\w*\.so"), "Simulator": re.compile(r"\(pybullet\.c")}
+# Unwinding stops the process for milliseconds. At a higher rate py-spy lags, which skews its shares.
+_OPTIONS = ("--native", "--nolineno", "--rate", "40")
 _WHAT = f"{WALKER}: largest gap between our layers and py-spy's"
 
 
@@ -31,7 +31,7 @@ def measure(size: Size) -> dict[str, Any]:
         train(subject)
         raw = {"seconds": account_of(subject)["layers"]}
     try:
-        with Subject("py-spy", py_spy(command, "--native", "--nolineno"), seed=1) as subject:
+        with Subject("py-spy", py_spy(command, *_OPTIONS), seed=1) as subject:
             train(subject)
             stacks = subject.directory / "stacks.txt"
             samples = count_samples(
@@ -48,7 +48,7 @@ def count_samples(folded_stacks: Iterable[str]) -> dict[str, int]:
     for line in folded_stacks:
         stack, _, count = line.rpartition(" ")
         frames = stack.partition("timed_blocks (")[2].split(";")[1:]
-        if not frames or not frames[0].startswith("block ("):
+        if not frames or "block (" not in frames[0]:
             continue
         # The outermost native library decides: Python that it calls back is its time for the tracer too.
         entries = ((name, frame) for frame in frames for name in _LIBRARIES if _LIBRARIES[name].search(frame))
@@ -61,6 +61,8 @@ def count_samples(folded_stacks: Iterable[str]) -> dict[str, int]:
 
 def _shares(raw: dict[str, Any]) -> dict[str, tuple[float, Estimate]]:
     """Percentages: ours, and the sampler's with its Wilson interval."""
+    from scipy.stats import binomtest  # It takes a second to import.
+
     layers = ("Python", *_LIBRARIES)
     total = sum(raw["samples"].get(layer, 0) for layer in layers)
     shares = {}

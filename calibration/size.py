@@ -26,14 +26,14 @@ FULL = Size(
     groups=6,
     groups_with_peers=3,
     tensorflow_groups=4,
-    turn_sec=2.0,
+    turn_sec=1.6,
     event_groups=8,
     accuracy_groups=5,
     rounds=100,
     commands=5,
-    long_commands=3,
+    long_commands=2,
     command_blocks=16,
-    sampled_blocks=200,
+    sampled_blocks=300,
 )
 BRIEF = Size(
     "brief",

@@ -30,7 +30,7 @@ def measure(size: Size) -> dict[str, Any]:
     return {"workloads": workloads}
 
 
-def _ratio(groups: Sequence[Group], name: str, baseline: str = BARE) -> Estimate | None:
+def time_ratio(groups: Sequence[Group], name: str, baseline: str = BARE) -> Estimate | None:
     timed = [g for g in groups if all("blocks" in g.get(each, ()) for each in (name, baseline))]
     return intervals.ratio((seconds_of(g[name]), seconds_of(g[baseline])) for g in timed) if timed else None
 
@@ -45,7 +45,7 @@ def _text(estimate: Estimate | None) -> str:
 
 def _against_peers(workload: str, groups: Sequence[Group]) -> Target:
     what, target = f"{workload}: time against the fastest peer", "≤ 1×"
-    ratios = {name: ratio for name in PEERS if (ratio := _ratio(groups, OURS, name))}
+    ratios = {name: ratio for name in PEERS if (ratio := time_ratio(groups, OURS, name))}
     if not ratios:
         return Target(what, target)
     fastest = max(ratios, key=lambda name: ratios[name].value)
@@ -55,7 +55,7 @@ def _against_peers(workload: str, groups: Sequence[Group]) -> Target:
 
 
 def _against_bare(workload: str, groups: Sequence[Group]) -> Target:
-    corrected, control = _corrected(groups), _ratio(groups, TWIN)
+    corrected, control = _corrected(groups), time_ratio(groups, TWIN)
     verdict = intervals.verdict(corrected, 1 + TOLERANCE, 1 - TOLERANCE)
     is_like_control = (
         control and math.isfinite(control.high) and control.low <= corrected.value <= control.high
@@ -72,7 +72,7 @@ def targets(raw: dict[str, Any]) -> list[Target]:
         *(
             intervals.at_most(f"{workload}: uncorrected slowdown", slowdown, MOST_SLOWDOWN, 3, "×")
             for workload, groups in workloads
-            if (slowdown := _ratio(groups, OURS))
+            if (slowdown := time_ratio(groups, OURS))
         ),
         *(_against_peers(workload, groups) for workload, groups in workloads if workload in SB3_WORKLOADS),
         *(_against_bare(workload, groups) for workload, groups in workloads),
@@ -82,7 +82,9 @@ def targets(raw: dict[str, Any]) -> list[Target]:
 def details(raw: dict[str, Any]) -> str:
     columns: list[list[Group]] = list(raw["workloads"].values())
     labels = {TWIN: "Bare again (control)", OURS: "RL-Scope, uncorrected"} | {name: name for name in PEERS}
-    rows = [[label, *(_text(_ratio(groups, name)) for groups in columns)] for name, label in labels.items()]
+    rows = [
+        [label, *(_text(time_ratio(groups, name)) for groups in columns)] for name, label in labels.items()
+    ]
     rows.insert(2, ["RL-Scope, corrected", *(_text(_corrected(groups)) for groups in columns)])
     facts = [_facts(groups) for groups in columns]
     rows += [[label, *(column[label] for column in facts)] for label in facts[0]]

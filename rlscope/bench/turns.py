@@ -107,7 +107,7 @@ class Subject:
                 if REPLY.encode() in line:
                     return json.loads(line.partition(REPLY.encode())[2])
             self._process.wait()
-        raise self._failure()
+        raise self.failure()
 
     def run_block(self) -> dict[str, float]:
         with suppress(BrokenPipeError):
@@ -121,10 +121,10 @@ class Subject:
         with self._patience():
             self._replies.read()
             if self._process.wait():
-                raise self._failure()
+                raise self.failure()
         return last
 
-    def _failure(self) -> SubjectFailed:
+    def failure(self) -> SubjectFailed:
         last_words = self._log.read_text(errors="replace").strip().rpartition("\n")[2]
         return SubjectFailed(f"{self.name} ended with status {self._process.returncode}: {last_words}")
 
@@ -184,7 +184,10 @@ def take_turns(
 
 def account_of(subject: Subject) -> dict[str, Any]:
     """What a finished subject's summary says about the timed blocks."""
-    summary = results.read_summary(subject.directory)
+    try:
+        summary = results.read_summary(subject.directory)
+    except RLScopeError as error:  # rls-prof keeps the command's status, and says why in its last line.
+        raise subject.failure() from error
     if not summary["complete"]:
         raise SubjectFailed(f"{subject.name} left an incomplete summary: {'; '.join(summary['warnings'])}")
     stages: dict[str, Any] = Counter()

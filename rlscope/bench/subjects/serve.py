@@ -20,13 +20,14 @@ Block = Callable[[], Mapping[str, float] | None]
 
 def serve(block: Block, warm_up: int, profiler: AbstractContextManager[Any] | None = None) -> None:
     """Under rls-prof the window holds just the timed blocks, and the operation between them."""
-    for _ in range(warm_up):
-        block()
-    # Cores differ in speed, so all the processes that take turns use the same one.
-    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    window, between_turns = _annotations()
-    with profiler or nullcontext(), window:
-        timed_blocks(block, between_turns)
+    with profiler or nullcontext():
+        for _ in range(warm_up):
+            block()
+        # Cores differ in speed, so all the processes that take turns use the same one.
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+        window, between_turns = _annotations()
+        with window:
+            timed_blocks(block, between_turns)
     _reply({"peak_mb": _peak_mb()})
 
 
