@@ -163,6 +163,8 @@ void ledger_set_phase(uint16_t phase)
     stamp_every_thread();
     sites_write_bucket();
     mapped->header.live_phase = tracer.phase = phase;
+    if (!main_thread.depth) /* only now, or pending time would be settled in the wrong phase */
+        main_thread.operation = resting_operation;
     stamp_every_thread();
 }
 

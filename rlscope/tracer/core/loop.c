@@ -79,8 +79,6 @@ void loop_release(void)
     ledger_stamp(&main_thread, false);
     settle(OPERATION_NONE, OPERATION_NONE);
     updating = false;
-    if (!main_thread.depth)
-        main_thread.operation = resting_operation;
 }
 
 void loop_set_resting_operation(uint16_t operation)
