@@ -75,7 +75,7 @@ def test_the_checks_interval_covers_a_planted_slowdown():
         check.evaluate(trace_with([PYTHON], drifting_blocks(1.02, 0.1, seed)))["interval"]
         for seed in range(40)
     ]
-    assert 35 <= sum(low < 1.02 < high for low, high in intervals)
+    assert sum(low < 1.02 < high for low, high in intervals) >= 35
     assert all(high - low < 0.06 for low, high in intervals)
 
 

@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import re
 import shutil
 import sys
 import sysconfig
@@ -75,17 +76,15 @@ def test_gymnasiums_checker_finds_the_same(tmp_path):
         execute([TORCH, SCRIPTS / "env_checker.py"], tmp_path),
         profile(tmp_path, SCRIPTS / "env_checker.py", python=TORCH).process,
     ]
-    bare, profiled = (
-        json.loads(next(line for line in p.stdout.splitlines() if line[:1] == "{")) for p in processes
-    )
+    bare, profiled = (json.loads(re.search("^{.*", process.stdout, re.M)[0]) for process in processes)
     assert len(bare) == 5
     assert profiled == bare
 
 
 @pytest.mark.parametrize(
     "suite",
-    "call descr descrtut funcattrs property builtin hash threading thread queue select poll epoll selectors time "
-    "fileio fork1 wait4 multiprocessing_fork".split(),
+    "call descr descrtut funcattrs property builtin hash threading thread queue select poll epoll "
+    "selectors time fileio fork1 wait4 multiprocessing_fork".split(),
 )
 def test_cpythons_own_tests_give_the_same_results(tmp_path, suite):
     def outcomes(name, run):
@@ -158,9 +157,7 @@ def test_twenty_minutes_with_workers_stay_flat_and_within_budget(tmp_path):
     sizes = [(path.stat().st_size - LOG_OFFSET) / 1e6 for path in results.trace_files(run.directory)]
     last_write = max(path.stat().st_mtime for path in results.trace_files(run.directory))
     delay = (run.directory / "summary.json").stat().st_mtime - last_write
-    print(
-        f"{run.printed['steps']} steps; growth {growth} MB; traces {sizes} MB; summary {delay:.2f} s after exit"
-    )
+    print(f"growth {growth} MB; traces {sizes} MB; summary {delay:.2f} s after exit")
     assert max(growth) < 2
     assert max(sizes) < DEFAULT_TIMELINE_MB + 2
     assert (run.summary["complete"], run.summary["env_steps"]) == (True, run.printed["steps"])
