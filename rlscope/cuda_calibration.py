@@ -39,7 +39,7 @@ def write_files(directory: Path) -> None:
 
     numbers = finished_baselines(directory, CALLS_ONLY)
     differences = [found for number in numbers if (found := _cupti_ns(directory, number))]
-    deltas = [found for number in numbers if (found := _interception_ns(directory, number)) is not None]
+    deltas = [delta for number in numbers if (delta := _interception_ns(directory, number)) is not None]
     contents = cuda_costs.cupti_file(differences), cuda_costs.interception_file(deltas)
     for name, content in zip(FILES, contents, strict=True):
         if content["measured"] or not numbers or not (directory / name).exists():
