@@ -5,7 +5,7 @@ five bits. The pass sums nanoseconds per slot and state, and `Overlap` says what
 """
 
 import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -24,7 +24,8 @@ CallCosts = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 _BUSY, _OWN_CALL, _OWN_SYNC, _OTHER_CALL, _OTHER_SYNC = _BITS = (1, 2, 4, 8, 16)
 _UNKNOWN = 32
 _STATES = _UNKNOWN + 1
-_BIT_OF = np.array(_BITS, np.uint8)
+# A mark is time << 3 | what happens then, in this order: a bit flips (0 to 4), a stretch ends, a call starts.
+_STRETCH_ENDS, _CALL_STARTS, _BOUND = 5, 6, 7
 # Correlation ids count a process's calls. No timeline's budget holds this many.
 _MOST_CORRELATIONS = 2**28
 
@@ -48,13 +49,13 @@ class Launchers:
         self._contexts = np.zeros(1, np.uint16)
 
     def note(self, correlations: np.ndarray, contexts: np.ndarray) -> None:
-        places = correlations % _MOST_CORRELATIONS
+        places = (correlations & (_MOST_CORRELATIONS - 1)).astype(np.intp)
         if (needed := int(places.max(initial=0)) + 2) > len(self._contexts):
             self._contexts.resize(needed + needed // 8, refcheck=False)
         self._contexts[places] = contexts
 
     def contexts(self, correlations: np.ndarray) -> np.ndarray:
-        return self._contexts.take(correlations % _MOST_CORRELATIONS, mode="clip")
+        return self._contexts.take((correlations & (_MOST_CORRELATIONS - 1)).astype(np.intp), mode="clip")
 
 
 @dataclass
@@ -85,8 +86,9 @@ class _Pass:
         self._now = 0
         self._reach = [0] * len(_BITS)
         self._ns = np.zeros(slot_count * _STATES, np.int64)
-        self._counts = np.zeros(slot_count * _STATES, np.int64)
-        self._inside_ns, self._after_ns = np.zeros((2, slot_count * _STATES))
+        # One more cell takes the calls that do not count.
+        self._counts = np.zeros(len(self._ns) + 1, np.int64)
+        self._inside_ns, self._after_ns = np.zeros((2, len(self._counts)))
         self._launchers = Launchers()
         # A backend's helper threads work for it. Beside Python, another thread's call delays nobody.
         self._lends_time = np.arange(slot_count) % LAYERS == Layer.Backend
@@ -99,65 +101,65 @@ class _Pass:
                 until = min(until, self._gpu.covered_until_ns)
             until = max(until, self._now + 1)
             first, final = np.searchsorted(ends, self._now, "right"), np.searchsorted(ends, until)
-            edges = np.concatenate(([self._now], ends[first:final], [until]))
-            self._add_span(edges, slots[first : final + 1])
+            self._add_span(ends[first:final], slots[first : final + 1], until)
             self._now = until
 
-    def _add_span(self, edges: np.ndarray, slots: np.ndarray) -> None:
-        calls, activities = self._calls.take_before(edges[-1]), self._activities.take_before(edges[-1])
-        starts = np.maximum(calls["start_ns"], self._now)
-        is_own = calls["thread"] == self._gpu.pid
-        if self._now < self._gpu.covered_until_ns:
-            changes, states = self._states(calls, starts, is_own, activities, int(edges[-1]))
-        else:
-            changes, states = edges[:1], np.array([_UNKNOWN], np.uint8)
-
-        # Give each stretch to the state in which it starts, then move what follows each change of state.
-        cells = slots * _STATES
-        stretch = np.searchsorted(edges, changes[1:]) - 1
-        np.maximum(stretch, 0, out=stretch)
-        changes_before = np.cumsum(np.bincount(stretch + 1, minlength=len(edges))[:-1])
-        np.add.at(self._ns, cells + states[changes_before], edges[1:] - edges[:-1])
-        rest, changed = edges[stretch + 1] - changes[1:], cells[stretch]
-        np.add.at(self._ns, changed + states[1:], rest)
-        np.add.at(self._ns, changed + states[:-1], -rest)
-
+    def _add_span(self, ends: np.ndarray, slots: np.ndarray, until: int) -> None:
+        """From now until `until`, where the last of the slots ends."""
+        calls, activities = self._calls.take_before(until), self._activities.take_before(until)
+        starts, is_own = np.maximum(calls["start_ns"], self._now), calls["thread"] == self._gpu.pid
+        is_known = self._now < self._gpu.covered_until_ns
+        flips = self._flips(calls, starts, is_own, activities, until) if is_known else ()
+        marks = np.concatenate(
+            [
+                [self._now << 3 | _BOUND],
+                *flips,
+                ends << 3 | _STRETCH_ENDS,
+                starts << 3 | _CALL_STARTS,
+                [until << 3 | _BOUND],
+            ]
+        )
+        marks[1:-1].sort(kind="stable")  # which only has to merge the sorted parts
+        what = marks[:-1].astype(np.uint8) & 7
+        states = np.bitwise_xor.accumulate(np.uint8(1) << what) & sum(_BITS) if is_known else _UNKNOWN
+        stretch_ends = np.flatnonzero(what == _STRETCH_ENDS)
+        cells = np.repeat(slots * _STATES, np.diff(np.concatenate(([0], stretch_ends, [len(what)]))))
+        cells += states
+        marks >>= 3
+        np.add.at(self._ns, cells, marks[1:] - marks[:-1])
         if len(calls):
-            callers = slots[np.searchsorted(edges, starts, "right") - 1]
-            self._launchers.note(calls["correlation"], callers // LAYERS)
-            counted = (is_own | self._lends_time[callers] | (callers < LAYERS)) & contains(
-                self._window, starts
-            )
-            cells = (callers * _STATES + states[np.searchsorted(changes, starts, "right") - 1])[counted]
-            np.add.at(self._counts, cells, 1)
-            if self._costs:
-                for sums, cost in zip((self._inside_ns, self._after_ns), self._costs(calls), strict=True):
-                    np.add.at(sums, cells, cost[counted])
+            self._add_calls(calls, starts, is_own, cells.take(np.flatnonzero(what == _CALL_STARTS)))
 
-    def _states(
+    def _flips(
         self, calls: np.ndarray, starts: np.ndarray, is_own: np.ndarray, activities: np.ndarray, until: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The times at which the state changes, from now on, and the state after each."""
+    ) -> Iterator[np.ndarray]:
         ends, is_sync = np.maximum(calls["end_ns"], starts), calls["kind"] == CallKind.SYNC
         groups = (is_own & ~is_sync, is_own & is_sync, ~(is_own | is_sync), ~is_own & is_sync)
-        work_starts = activities["start_ns"]
+        work_starts = np.ascontiguousarray(activities["start_ns"])
         intervals = [
             (work_starts, np.maximum(activities["end_ns"], work_starts)),
-            *((starts[chosen], ends[chosen]) for chosen in map(np.flatnonzero, groups)),
+            *((starts.take(chosen), ends.take(chosen)) for chosen in map(np.flatnonzero, groups)),
         ]
-        toggles = []
         for bit, (opens, closes) in enumerate(intervals):
             if len(opens) or self._reach[bit] > self._now:
                 edges = union(opens, closes, max(self._reach[bit], self._now))
                 self._reach[bit] = int(edges[-1])
-                edges[0] = self._now
-                toggles.append(np.minimum(edges, until) << 3 | bit)
-        # The parts are sorted already, which the stable sort only has to merge.
-        merged = np.sort(np.concatenate([*toggles, np.empty(0, np.int64)]), kind="stable")
-        changes = np.concatenate(([self._now], merged >> 3))
-        states = np.zeros(len(changes), np.uint8)
-        np.bitwise_xor.accumulate(_BIT_OF[merged & 7], out=states[1:])
-        return changes, states
+                edges[0], edges[-1] = self._now, min(edges[-1], until)
+                yield edges << 3 | bit
+
+    def _add_calls(
+        self, calls: np.ndarray, starts: np.ndarray, is_own: np.ndarray, cells: np.ndarray
+    ) -> None:
+        callers = cells // _STATES
+        self._launchers.note(calls["correlation"], callers // LAYERS)
+        counted = (is_own | self._lends_time.take(callers) | (callers < LAYERS)) & contains(
+            self._window, starts
+        )
+        cells = np.where(counted, cells, len(self._ns))
+        np.add.at(self._counts, cells, 1)
+        if self._costs:
+            for sums, cost in zip((self._inside_ns, self._after_ns), self._costs(calls), strict=True):
+                np.add.at(sums, cells, cost)
 
     def result(self) -> Overlap:
         shape = (len(self._lends_time), len(Doing), len(Gpu))
@@ -169,11 +171,11 @@ class _Pass:
             gpu = Gpu.UNKNOWN if state == _UNKNOWN else state & _BUSY
             doing = np.where(self._lends_time, _doing(state, True), _doing(state, False))
             found.ns[slots, doing, gpu] += self._ns[state::_STATES]
-            found.cost_ns[slots, doing, gpu] += self._inside_ns[state::_STATES]
-            found.cost_ns[:, Doing.OWN_LAYER, gpu] += self._after_ns[state::_STATES]
+            found.cost_ns[slots, doing, gpu] += self._inside_ns[state:-1:_STATES]
+            found.cost_ns[:, Doing.OWN_LAYER, gpu] += self._after_ns[state:-1:_STATES]
             if gpu != Gpu.UNKNOWN:
                 # A call of no length never shows in the state.
-                found.calls[slots, np.maximum(doing, Doing.CALL), gpu] += self._counts[state::_STATES]
+                found.calls[slots, np.maximum(doing, Doing.CALL), gpu] += self._counts[state:-1:_STATES]
         return found
 
 

@@ -1,7 +1,8 @@
 """Sweeps the event timeline, a chunk at a time, into the time that each site had."""
 
+import itertools
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -11,18 +12,30 @@ from rlscope.tracer.codes import Layer
 
 LAYERS = len(Layer)
 _GAP = layout.MAX_SITES
+_CHUNKS_PER_BATCH = 3
 _UNSETTLED = layout.MAX_OPERATIONS
 
 
 def stretches(trace: Trace) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """For each event of a chunk: its code, the ticks since the event before, and the site that had them."""
+    return _decoded(filter(len, trace.events))
+
+
+def _batches(trace: Trace) -> Iterator[np.ndarray]:
+    """Long enough that NumPy's cost per call fades, short enough for the processor's cache."""
+    chunks = filter(len, trace.events)
+    while batch := list(itertools.islice(chunks, _CHUNKS_PER_BATCH)):
+        yield np.concatenate(batch)
+
+
+def _decoded(chunks: Iterable[np.ndarray]) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     live = _GAP
-    for events in filter(len, trace.events):
+    for events in chunks:
         codes, ticks = events >> 16, (events & 0xFFFF).astype(np.int64)
         advances = np.flatnonzero(codes >= layout.EVENT_ADVANCE_32)
         ticks[advances] <<= (0x10000 - codes[advances]) * 16
         begins = np.flatnonzero((codes < layout.MAX_SITES) | (codes == layout.EVENT_GAP))
-        sites = np.concatenate(([live], np.minimum(codes[begins], _GAP)))
+        sites = np.concatenate(([live], np.minimum(codes.take(begins), _GAP)))
         live = int(sites[-1])
         yield codes, ticks, np.repeat(sites, _run_lengths(begins, len(codes)))
 
@@ -68,7 +81,7 @@ class Slots:
         self._operation = by_site(sites["operation"])
         self._slot = by_site([first_slot[pair] for pair in pairs]) + self._layer
         held_row = {phase: row for row, phase in enumerate(held_phases)}
-        self._held_row = by_site([held_row.get(phase, 0) for phase, _ in pairs])
+        self._held_row = by_site([held_row.get(phase, 0) for phase, _ in pairs]) * (_UNSETTLED + 1)
         self._settled_slot = np.zeros((len(held_phases), _UNSETTLED + 1), np.int32)
         for phase, target in settled:
             self._settled_slot[held_row[phase], target] = first_slot[phase, target]
@@ -77,10 +90,10 @@ class Slots:
         return len(self.contexts) * LAYERS
 
     def _look_ahead(self) -> tuple[dict[int, list[int]], set[int]]:
-        """Per pending operation and chunk, the first settlement in any later chunk; and all their targets."""
+        """Per pending operation and batch, the first settlement in any later batch; and all their targets."""
         firsts: dict[int, list[int | None]] = {pending: [] for pending in self._pending}
         targets: set[int] = set()
-        for events in filter(len, self._trace.events if self._pending else ()):
+        for events in _batches(self._trace) if self._pending else ():
             rare_codes = events[events >= layout.MAX_SITES << 16] >> 16
             for pending, column in firsts.items():
                 found = _settlements(rare_codes, pending)[1]
@@ -96,15 +109,17 @@ class Slots:
 
     def stretches(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Ticks and their slots. Pending time goes to the operation that next settles it."""
-        for chunk, (codes, ticks, sites) in enumerate(stretches(self._trace)):
-            slots = self._slot[sites]
+        for batch, (codes, ticks, sites) in enumerate(_decoded(_batches(self._trace))):
+            slots = self._slot.take(sites)
             for pending in self._pending:
-                held = np.flatnonzero(self._operation[sites] == pending)
+                held = np.flatnonzero(self._operation.take(sites) == pending)
                 places, targets = _settlements(codes, pending)
-                targets = np.append(targets, self._settled_after[pending][chunk])
+                targets = np.append(targets, self._settled_after[pending][batch])
                 target = np.repeat(targets, _run_lengths(places, len(codes)))[held]
                 owners = sites[held]
-                slots[held] = self._settled_slot[self._held_row[owners], target] + self._layer[owners]
+                slots[held] = self._settled_slot.take(
+                    self._held_row.take(owners) + target
+                ) + self._layer.take(owners)
             yield ticks, slots
 
 

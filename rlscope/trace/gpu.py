@@ -5,7 +5,7 @@ import re
 import struct
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum
 from pathlib import Path
@@ -40,9 +40,9 @@ class ActivityKind(IntEnum):
     SET = 2
 
 
-_INTERVAL = [("start_ns", "<i8"), ("end_ns", "<i8"), ("correlation", "<u4"), ("name", "<u4")]
-CALL = np.dtype([*_INTERVAL, ("thread", "<u4"), ("kind", "u1")])
-ACTIVITY = np.dtype([*_INTERVAL, ("device", "<u4"), ("stream", "<u4"), ("graph", "<u4"), ("kind", "u1")])
+# The stored records, with `kind` in the place of their last field, so that reading needs no conversion.
+CALL = np.dtype([*layout.CALL.descr[:-1], ("kind", "<u4")])
+ACTIVITY = layout.ACTIVITY
 
 _VERSION = re.compile(r"(_v\d+|_ptsz|_ptds)+$")
 _SYNC = re.compile(r"cu(da)?(\w*Synchronize|Memcpy(?!\w*Async))")
@@ -183,27 +183,28 @@ def _names(file: BinaryIO, extents: list[Extent]) -> dict[int, str]:
     }
 
 
-def _converted(stored: np.ndarray, dtype: np.dtype, names: np.ndarray) -> np.ndarray:
-    converted = np.zeros(len(stored), dtype)
-    for name in set(dtype.names or ()) & set(stored.dtype.names or ()):
-        converted[name] = stored[name]
-    if not np.isin(converted["name"], names).all():
-        raise ValueError("a record has no name")
-    return converted
+def _name_check(names: dict[int, str]) -> Callable[[np.ndarray], None]:
+    known = np.array(list(names), np.int64)
+
+    def check(records: np.ndarray) -> None:
+        if not np.isin(np.ascontiguousarray(records["name"]), known).all():
+            raise ValueError("a record has no name")
+
+    return check
 
 
 def _calls(parts: Iterable[np.ndarray], names: dict[int, str], nestings: bytearray) -> Iterator[np.ndarray]:
     """The outermost ones. Each other one adds `its correlation << 32 | its outer call's` to `nestings`."""
-    kinds, named = np.zeros(layout.API_SLOTS, "u1"), np.array(list(names), np.int64)
-    kinds[named] = [call_kind(name) for name in names.values()]
+    kinds, require_names = np.zeros(layout.API_SLOTS, np.uint32), _name_check(names)
+    kinds[list(names)] = [call_kind(name) for name in names.values()]
     for stored in parts:
         is_nested = stored["outer"] != 0
-        if is_nested.any():
-            inner, outer = stored["correlation"][is_nested].astype(np.uint64), stored["outer"][is_nested]
-            nestings += (inner << np.uint64(32) | outer)[inner != outer].tobytes()
-            stored = stored.compress(~is_nested)
-        calls = _converted(stored, CALL, named)
-        calls["kind"] = kinds.take(stored["name"])
+        nested = stored.take(np.flatnonzero(is_nested))
+        inner, outer = nested["correlation"].astype(np.uint64), nested["outer"]
+        nestings += (inner << np.uint64(32) | outer)[inner != outer].tobytes()
+        calls = stored.take(np.flatnonzero(~is_nested)).view(CALL)
+        require_names(calls)
+        calls["kind"] = kinds.take(calls["name"])
         yield calls
 
 
@@ -211,10 +212,10 @@ def _activities(
     parts: Iterable[np.ndarray], names: dict[int, str], nestings: bytearray
 ) -> Iterator[np.ndarray]:
     """Work that a driver call queued from inside a runtime call belongs to that runtime call."""
-    pairs, named, half = np.frombuffer(nestings, np.uint64), np.array(list(names), np.int64), np.uint64(32)
+    pairs, half, require_names = np.frombuffer(nestings, np.uint64), np.uint64(32), _name_check(names)
     pairs.sort(kind="stable")
-    for stored in parts:
-        activities = _converted(stored, ACTIVITY, named)
+    for activities in parts:
+        require_names(activities)
         if len(pairs):
             ids = activities["correlation"].astype(np.uint64)
             found = pairs.take(np.searchsorted(pairs, ids << half), mode="clip")

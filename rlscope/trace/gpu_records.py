@@ -11,7 +11,7 @@ import numpy as np
 Extent = tuple[int, int]
 """An offset and a size in bytes."""
 
-CHUNK = 2**15
+CHUNK = 2**16
 LARGEST_IN_MEMORY = 2**25
 
 
@@ -22,15 +22,16 @@ def read_extents(file: BinaryIO, extents: Iterable[Extent]) -> Iterator[bytes]:
 
 
 def _batches(file: BinaryIO, extents: Sequence[Extent], dtype: np.dtype) -> Iterator[np.ndarray]:
-    bodies, size = [], 0
-    for body in read_extents(file, extents):
-        bodies.append(body)
-        size += len(body)
-        if size >= CHUNK * dtype.itemsize:
-            yield np.frombuffer(b"".join(bodies), dtype)
-            bodies, size = [], 0
-    if size:
-        yield np.frombuffer(b"".join(bodies), dtype)
+    first = size = 0
+    for last, extent in enumerate(extents, 1):
+        size += extent[1]
+        if size >= CHUNK * dtype.itemsize or last == len(extents):
+            batch, filled = np.empty(size, np.uint8), 0
+            for offset, length in extents[first:last]:
+                file.seek(offset)
+                filled += file.readinto(batch[filled : filled + length])  # type: ignore[attr-defined]
+            yield batch[:filled].view(dtype)
+            first, size = last, 0
 
 
 def by_start(file: BinaryIO, extents: Sequence[Extent], dtype: np.dtype) -> Iterator[np.ndarray]:
@@ -70,5 +71,5 @@ def gather(
 def chunks(records: np.ndarray) -> Iterator[np.ndarray]:
     for number, first in enumerate(range(0, len(records), CHUNK)):
         yield records[first : first + CHUNK]
-        if isinstance(records.base, mmap.mmap) and (number % 16 == 15 or first + CHUNK >= len(records)):
+        if isinstance(records.base, mmap.mmap) and (number % 8 == 7 or first + CHUNK >= len(records)):
             records.base.madvise(mmap.MADV_DONTNEED)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import ijson
+import numpy as np
 
 from rlscope.errors import RLScopeError
 
@@ -18,7 +19,8 @@ LARGEST_FILE = 2**33
 LARGEST_VALUE = 2**24
 # Real traces shrink 10 to 40 times.
 LARGEST_EXPANSION = 500
-DEEPEST_NESTING = 64
+# Generous, because brackets in names count too.
+DEEPEST_NESTING = 4096
 _BLOCK = 2**18
 _GZIP_MAGIC = b"\x1f\x8b"
 _SHORTER = "record fewer steps, with torch.profiler.schedule"
@@ -48,7 +50,7 @@ def read_events(path: Path) -> Iterator[Any]:
         with _opened(path) as file:
             reader = _BoundedReader(path, file)
             for event in ijson.items(reader, "traceEvents.item", buf_size=_BLOCK):
-                reader.since_value = 0
+                reader.bytes_held = reader.depth = 0
                 yield event
     except EOFError as error:
         raise _truncated(path) from error
@@ -76,19 +78,23 @@ def _opened(path: Path) -> Iterator[io.BufferedIOBase]:
 
 
 class _BoundedReader:
-    """The parser holds a whole value in memory, so one without end must be stopped."""
+    """The parser holds a whole value and a path for each level, so an endless one must be stopped."""
 
     def __init__(self, path: Path, file: io.BufferedIOBase) -> None:
         self._path, self._file = path, file
-        self.since_value = 0
+        self.bytes_held = self.depth = 0
 
     def read(self, size: int) -> bytes:
-        self.since_value += size
-        if self.since_value > LARGEST_VALUE:
-            raise foreign(self._path, f"{LARGEST_VALUE >> 20} MB of it hold no complete event")
         block = self._file.read(size)
-        if b"[" * DEEPEST_NESTING * 16 in block:
-            raise foreign(self._path, "its lists are nested too deeply")
+        self.bytes_held += len(block)
+        if self.bytes_held > LARGEST_VALUE:
+            raise foreign(self._path, f"{LARGEST_VALUE >> 20} MB of it hold no complete event")
+        folded = np.frombuffer(block, np.uint8) | 0x20  # which turns brackets into braces
+        braces = folded[(folded == ord("{")) | (folded == ord("}"))]
+        depths = np.cumsum(np.append(self.depth, np.where(braces == ord("{"), 1, -1)))
+        self.depth = int(depths[-1])
+        if depths.max() > DEEPEST_NESTING:
+            raise foreign(self._path, "its values are nested too deeply")
         return block
 
 
@@ -108,7 +114,7 @@ def _check_head(path: Path) -> None:
                 return
             key = value if kind == "map_key" else None
             depth += kind.startswith("start_") - kind.startswith("end_")
-            if not 0 < depth <= DEEPEST_NESTING:
+            if not depth:
                 break
     raise foreign(path, "it has no list of traceEvents")
 
