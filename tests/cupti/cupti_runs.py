@@ -64,9 +64,10 @@ def assert_holds_one_of_everything(run):
     assert run.process.returncode == 0, run.process.stderr
     expected, trace = json.loads(run.process.stdout), run.trace
     assert (trace.pid, trace.dropped, trace.problem, trace.warnings) == (expected["pid"], 0, None, {})
+    fields = ["start_ns", "end_ns", "correlation", "name", "device", "stream", "graph", "kind"]
     assert [
         [start, end, correlation, trace.activity_names[name], device, stream, graph, ActivityKind(kind).name]
-        for start, end, correlation, name, device, stream, graph, kind in trace.activities.tolist()
+        for start, end, correlation, name, device, stream, graph, kind in trace.activities[fields].tolist()
     ] == expected["activities"]
     for call, (name, correlation, thread, before, after) in zip(trace.calls, expected["calls"], strict=True):
         assert (trace.api_names[call["name"]], call["correlation"], call["thread"]) == (
