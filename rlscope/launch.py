@@ -21,7 +21,12 @@ _SET_ASIDE = ".replaced"
 
 
 def record(
-    command: Sequence[str], flags: settings.Flags, replace: bool, check: bool, cuda: CudaSwitches
+    command: Sequence[str],
+    flags: settings.Flags,
+    replace: bool,
+    check: bool,
+    cuda: CudaSwitches,
+    gpu_hw: bool = False,
 ) -> tuple[Path, int]:
     """The directory, and the command's return code: negative for a signal."""
     _require_program(command[0])
@@ -29,7 +34,9 @@ def record(
     directory = _new_directory(command) if is_ours else Path(flags["directory"])
     _claim(directory, replace)
     flags = flags | {"directory": os.path.abspath(directory)}
-    environment, gpu_absence = inject(settings.with_tracer(os.environ, flags, check), flags, cuda, check)
+    environment, gpu_absence = inject(
+        settings.with_tracer(os.environ, flags, check), flags, cuda, check, gpu_hw
+    )
     run = {
         "format": results.FORMAT,
         "program": Path(command[0]).name,

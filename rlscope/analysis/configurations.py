@@ -27,6 +27,8 @@ class Configuration:
     directory: Path
     traced: dict[int, Summary] = field(default_factory=dict)
     uninstrumented: dict[int, Summary] = field(default_factory=dict)
+    counted: dict[int, Summary] = field(default_factory=dict)
+    """The runs that were asked to read GPU counters."""
 
     def metadata(self, key: str) -> str:
         value = next(iter(self.traced.values()))["metadata"].get(key)

@@ -151,6 +151,17 @@ def overhead_frame(
     return _finished(frame, _OVERHEAD_COLUMNS, Snippets())
 
 
+def counter_runs(configurations: Sequence[Configuration], xtick: Snippet | None) -> pd.DataFrame:
+    """The labels of each run that measured GPU counters."""
+    frame = pd.DataFrame(
+        _run(identity, number, summary) | {"gpu_measured": True}
+        for configuration, identity in _identities(configurations)
+        for number, summary in configuration.counted.items()
+        if summary["gpu_hw"]["ranges"]
+    )
+    return frame if frame.empty else _finished(frame, [*_FIRST, *_LABELS, *_LAST], Snippets(xtick=xtick))
+
+
 def _identities(configurations: Sequence[Configuration]) -> Iterator[tuple[Configuration, dict[str, Any]]]:
     labels, _ = default_labels(configurations)
     for configuration, label in zip(configurations, labels, strict=True):

@@ -3,7 +3,7 @@
 import re
 import textwrap
 import traceback
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -53,15 +53,20 @@ class Snippet:
         """Run with `inputs` as variables, and return the variable named `result`."""
         # One namespace for globals and locals, so that helpers see each other with or without `global`.
         namespace = {"re": re, "np": np, "pd": pd, "regex_match": regex_match, **CATEGORIES, **inputs}
-        try:
-            exec(self._code, namespace)
-        except (Exception, SystemExit) as error:
-            frames = traceback.extract_tb(error.__traceback__)
-            innermost = [frame for frame in frames if frame.filename == self.flag][-1]
-            raise self._failure(innermost.lineno or 1, error, str(error)) from error
+        self.call(exec, self._code, namespace)
         if result not in namespace:
             raise self.refusal(f"the snippet must set `{result}`")
         return namespace[result]
+
+    def call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """Call into the snippet's code. A failure names its line."""
+        try:
+            return function(*args, **kwargs)
+        except (Exception, SystemExit) as error:
+            frames = traceback.extract_tb(error.__traceback__)
+            if not (lines := [frame.lineno for frame in frames if frame.filename == self.flag]):
+                raise self.refusal(f"{type(error).__name__}: {error}") from error
+            raise self._failure(lines[-1] or 1, error, str(error)) from error
 
     def refusal(self, problem: str) -> RLScopeError:
         return RLScopeError(f"{self.flag}: {problem}")

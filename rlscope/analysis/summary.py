@@ -7,6 +7,7 @@ from typing import Any
 from rlscope import stages
 from rlscope.analysis import timeline
 from rlscope.analysis.correction import REPORTED_COSTS, costs_in_ticks
+from rlscope.analysis.counters import summarize_counters
 from rlscope.analysis.endings import Endings
 from rlscope.analysis.totals import History, Row, Totals, has_operations
 from rlscope.analysis.workers import split_wait
@@ -68,6 +69,7 @@ def summarize(traces: Sequence[Trace], check: dict[str, Any] | None, missing: Se
         **{name: processes[0][name] for name in ("wall_sec", "overhead_sec", "cpu_sec")},
         **counts,
         "gpu": None,
+        "gpu_hw": summarize_counters(ordered, names),
         "metadata": main.notes["metadata"],
         "versions": main.notes["versions"],
         "correction": {

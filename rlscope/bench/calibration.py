@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from rlscope import cuda_calibration, results
+from rlscope import counter_results, cuda_calibration, results
 from rlscope.bench import calibration_files
 from rlscope.bench.cells import Cell, distinct_cells, short_path
 from rlscope.bench.engine import POLL_SEC, is_finished, run_jobs, with_gpu_setting
@@ -144,6 +144,8 @@ def _unrequested_jobs(cell: Cell) -> list[Job]:
     jobs = [
         cell.run(int(number)) for number in numbers if number.isdigit() and int(number) > cell.repetitions
     ]
+    requested = len(cell.counter_runs())
+    jobs += [cell.counter_run(n) for n in counter_results.finished_runs(cell.directory) if n > requested]
     return jobs if cell.calibrate or not cell.check().directory.exists() else [*jobs, cell.check()]
 
 

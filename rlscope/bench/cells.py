@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from rlscope import cuda_calibration, results
+from rlscope import counter_results, cuda_calibration, results
 from rlscope.bench.jobs import Job, profiled_job
 from rlscope.errors import RLScopeError
 from rlscope.gpu_injection import CudaSwitches
@@ -26,6 +26,7 @@ class Cell:
     rebuild: bool = False
     retry: int = 0
     cuda: CudaSwitches = CudaSwitches()
+    gpu_hw: bool = False
 
     @property
     def name(self) -> str:
@@ -33,7 +34,7 @@ class Cell:
 
     def run(self, number: int) -> Job:
         if self.repetitions is None:
-            return self._job(self.name, self.directory, None, self.config)
+            return self._job(self.name, self.directory, None, "gpu-hw" if self.gpu_hw else self.config)
         directory = results.repetition_directory(self.directory, number)
         return self._job(f"{self.name} repetition {number}", directory, number, self.config)
 
@@ -49,8 +50,16 @@ class Cell:
         option = cuda_calibration.BASELINES[name]
         return self._job(f"{self.name} {name} baseline {number}", directory, number, self.config, option)
 
+    def counter_run(self, number: int) -> Job:
+        """Reading the counters distorts the times, so it has runs of its own."""
+        directory = counter_results.run_directory(self.directory, number)
+        return self._job(f"{self.name} counters {number}", directory, number, "gpu-hw")
+
+    def counter_runs(self) -> list[Job]:
+        return [self.counter_run(number + 1) for number in range(self.repetitions or 0) if self.gpu_hw]
+
     def jobs(self) -> list[Job]:
-        return [self.check(), *self.runs()] if self.calibrate else self.runs()
+        return [*([self.check()] if self.calibrate else []), *self.runs(), *self.counter_runs()]
 
     def _job(self, name: str, directory: Path, repetition: int | None, config: str, *options: str) -> Job:
         # The cell gets one figure, afterwards.
@@ -78,6 +87,7 @@ def distinct_cells(cells: Sequence[Cell]) -> list[Cell]:
             first,
             repetitions=max(first.repetitions or 0, cell.repetitions or 0) or None,
             calibrate=first.calibrate or cell.calibrate,
+            gpu_hw=first.gpu_hw or cell.gpu_hw,
             alone=first.alone or cell.alone,
             figure=first.figure or cell.figure,
             replace=first.replace or cell.replace,

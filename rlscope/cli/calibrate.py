@@ -33,6 +33,7 @@ class Config(str, Enum):
     full = "full"
     time_breakdown = "time-breakdown"
     uninstrumented = "uninstrumented"
+    gpu_hw = "gpu-hw"
 
 
 class Request(NamedTuple):
@@ -76,7 +77,7 @@ def calibrate(
     debug: common.Debug = False,
     pdb: common.Pdb = False,
     single_thread: common.SingleThread = False,
-    gpu_hw: Annotated[bool, typer.Option("--gpu-hw", hidden=True)] = False,
+    gpu_hw: cuda_options.GpuHw = False,
     cuda_api_calls: cuda_options.ApiCalls = True,
     cuda_api_events: cuda_options.ApiEvents = True,
     cuda_activities: cuda_options.Activities = True,
@@ -90,8 +91,7 @@ def calibrate(
         raise RLScopeError("--rlscope-directory is required, so that a second call can resume")
     if check and (config is Config.uninstrumented or flags.get("disable")):
         raise RLScopeError("an uninstrumented run has no overhead to calibrate; add --no-calibrate")
-    if gpu_hw:
-        print("--gpu-hw: GPU counters are not measured", file=sys.stderr)
+    gpu_hw = cuda_options.wants_counters(gpu_hw, config.value, flags)
     directory = Path(flags.pop("directory"))
     repetitions = flags.pop("repetitions", 1 if check else None)
     figure = not flags.pop("skip_plot", False)
@@ -109,6 +109,7 @@ def calibrate(
         rebuild=re_calibrate or re_plot,
         retry=retry,
         cuda=CudaSwitches(cuda_api_calls, cuda_api_events, cuda_activities),
+        gpu_hw=gpu_hw,
     )
     options = Options(
         dry_run=dry_run,

@@ -109,11 +109,13 @@ def plot(
     include_python: Annotated[bool, _include("python", "Python")] = False,
     include_simulator: Annotated[bool, _include("simulator", "the simulator outside Simulation")] = False,
     gpu_hw: Annotated[
-        bool, typer.Option("--gpu-hw", help="No effect: runs hold no hardware counters.")
+        bool, typer.Option("--gpu-hw", help="Warn of each run that has no GPU counters.")
     ] = False,
-    counter_width: Annotated[float | None, _inches(f"{_COUNTERS}width", "No effect.")] = None,
-    counter_height: Annotated[float | None, _inches(f"{_COUNTERS}height", "No effect.")] = None,
-    op_mapping: Annotated[str | None, _code(f"{_COUNTERS}op-mapping", "Only its syntax is checked.")] = None,
+    counter_width: Annotated[float | None, _inches(f"{_COUNTERS}width", "Default: one column.")] = None,
+    counter_height: Annotated[float | None, _inches(f"{_COUNTERS}height", "Stands the bars up.")] = None,
+    op_mapping: Annotated[
+        str | None, _code(f"{_COUNTERS}op-mapping", "Defines `mapping`, which regroups operations.")
+    ] = None,
     verbosity: Annotated[
         Verbosity, typer.Option(help="Beyond `progress`, list the files.")
     ] = Verbosity.PROGRESS,
@@ -144,21 +146,22 @@ def plot(
         transition_remap,
         tuple(layer for layer, wanted in included.items() if wanted),
         op_mapping,
+        replace(look, width=counter_width, height=counter_height, log_totals=False),
+        draws_times=plots is not Plots.GPU_HW,
+        draws_counters=plots is not Plots.TIME_BREAKDOWN,
+        expects_counters=gpu_hw or plots is Plots.GPU_HW,
     )
     try:
         configurations = load_configurations(directories, warn, repetitions, skip_error)
-        if gpu_hw or plots is Plots.GPU_HW:
-            warn("no GPU hardware figure: the runs hold no hardware counters")
-        if plots is not Plots.GPU_HW:
-            written = draw_plots(configurations, output, request, re_plot, parallel=not single_thread)
-            _report(written, output, verbosity)
+        written = draw_plots(configurations, output, request, re_plot, parallel=not single_thread)
+        _report(written, output, verbosity)
     except RLScopeError as error:
         _investigate(error.__cause__ or error, debug, use_pdb)
         raise
 
 
-def _report(written: Sequence[Path], output: Path, verbosity: Verbosity) -> None:
-    if not written:
+def _report(written: Sequence[Path] | None, output: Path, verbosity: Verbosity) -> None:
+    if written is None:
         print(f"The figures in {output} are current; --re-plot draws them again.")
         return
     if verbosity is not Verbosity.PROGRESS:

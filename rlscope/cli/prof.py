@@ -32,6 +32,7 @@ class Config(str, Enum):
     time_breakdown = "time-breakdown"
     uninstrumented = "uninstrumented"
     check = "check"
+    gpu_hw = "gpu-hw"
 
 
 def _epilog() -> str:
@@ -65,17 +66,16 @@ def prof(
     cuda_activities: cuda_options.Activities = True,
     accepted: Annotated[bool, typer.Option(*_ACCEPTED, hidden=True)] = False,
     verbosity: Annotated[str, typer.Option(hidden=True)] = "",
-    gpu_hw: Annotated[bool, typer.Option("--gpu-hw", hidden=True)] = False,
+    gpu_hw: cuda_options.GpuHw = False,
     version: Version = False,
 ) -> None:
     """Run COMMAND once, and show where its training time went."""
     if not command:
         raise RLScopeError("no command to profile; try `rls-prof python train.py`")
     flags = context.obj | ({"disable": True} if config is Config.uninstrumented else {})
-    if gpu_hw:
-        _tell("rls-prof: --gpu-hw: GPU counters are not measured")
+    gpu_hw = cuda_options.wants_counters(gpu_hw, config.value, flags)
     cuda = CudaSwitches(cuda_api_calls, cuda_api_events, cuda_activities)
-    directory, status = launch.record(command, flags, replace, config is Config.check, cuda)
+    directory, status = launch.record(command, flags, replace, config is Config.check, cuda, gpu_hw)
     try:
         _report(directory, flags, replace, quiet)
     except Exception as error:  # The command's exit status must survive any fault of ours.

@@ -11,6 +11,7 @@ from typing import Any
 from rlscope.analysis.configurations import Configuration, Summary, in_figure_order, in_operation
 from rlscope.errors import RLScopeError
 from rlscope.results import CHECK_DIRECTORY, read_summary
+from rlscope.tracer.counters import COUNTS, WEIGHTS
 
 _REPETITION = re.compile(r"config_\w+_repetition_(\d+)")
 _TEXT = (str,)
@@ -33,6 +34,13 @@ _ROW_FIELDS = {
     **dict.fromkeys(("seconds", "uncorrected_seconds", "calls"), _NUMBER),
     "resource": _TEXT + _NULL,
 }
+_COUNTER_FIELDS = {"not_measured": _TEXT + _NULL, **dict.fromkeys(("warnings", "chips", "ranges"), (list,))}
+_RANGE_FIELDS = {
+    **dict.fromkeys(("process", "role", "phase", "stage"), _TEXT),
+    "path": (list,),
+    "metrics": (dict,),
+}
+_METRIC_FIELDS = dict.fromkeys(COUNTS, _NUMBER) | dict.fromkeys(WEIGHTS, _NUMBER + _NULL)
 
 
 def load_configurations(
@@ -107,7 +115,17 @@ def _checked_summary(run: Path) -> Summary:
     _check_fields(run, summary, _SUMMARY_FIELDS, "")
     for index, row in enumerate(summary["breakdown"]):
         _check_fields(run, row if isinstance(row, dict) else {}, _ROW_FIELDS, f"breakdown[{index}].")
+    if (counters := summary.setdefault("gpu_hw", None)) is not None:
+        _check_counters(run, counters if isinstance(counters, dict) else {})
     return summary
+
+
+def _check_counters(run: Path, counters: dict[str, Any]) -> None:
+    _check_fields(run, counters, _COUNTER_FIELDS, "gpu_hw.")
+    for index, row in enumerate(counters["ranges"]):
+        _check_fields(run, row if isinstance(row, dict) else {}, _RANGE_FIELDS, f"gpu_hw.ranges[{index}].")
+        _check_fields(run, row["metrics"], _METRIC_FIELDS, f"gpu_hw.ranges[{index}].metrics.")
+        row["path"] = list(map(str, row["path"]))
 
 
 def _check_fields(run: Path, record: dict[str, Any], fields: dict[str, Any], prefix: str) -> None:
@@ -123,8 +141,8 @@ def _check_fields(run: Path, record: dict[str, Any], fields: dict[str, Any], pre
 def _configuration(
     directory: Path, runs: dict[Path, Summary], warn: Callable[[str], None], limit: int | None
 ) -> Configuration:
-    def numbered(instrumented: bool) -> dict[int, Summary]:
-        kind = {run: summary for run, summary in runs.items() if summary["instrumented"] == instrumented}
+    def numbered(wanted: str) -> dict[int, Summary]:
+        kind = {run: summary for run, summary in runs.items() if _kind(summary) == wanted}
         paths: dict[int, Path] = {}
         for run in _usable(kind, warn):
             other = paths.setdefault(_split(run)[1], run)
@@ -132,7 +150,9 @@ def _configuration(
                 raise RLScopeError(f"{other} and {run} are the same repetition; name only one kind of run")
         return {number: runs[paths[number]] for number in sorted(paths)[:limit]}
 
-    configuration = Configuration(directory, numbered(True), numbered(False))
+    traced, counted = numbered("traced"), numbered("counted")
+    means = {number: summary for number, summary in traced.items() if summary["gpu_hw"]}
+    configuration = Configuration(directory, traced or counted, numbered("uninstrumented"), counted or means)
     if not configuration.traced:
         raise RLScopeError(f"{directory} holds no traced run; an uninstrumented run has no breakdown")
     for key in ("algo", "env", "framework_label"):
@@ -140,6 +160,13 @@ def _configuration(
         if len(values) > 1:
             raise RLScopeError(f"the repetitions of {directory} differ in {key}: {', '.join(values)}")
     return configuration
+
+
+def _kind(summary: Summary) -> str:
+    # A mean carries the counters of the runs beside its repetitions.
+    if summary["gpu_hw"] and not summary.get("repetitions"):
+        return "counted"
+    return "traced" if summary["instrumented"] else "uninstrumented"
 
 
 def _usable(runs: dict[Path, Summary], warn: Callable[[str], None]) -> list[Path]:

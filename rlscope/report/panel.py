@@ -151,4 +151,6 @@ class Panel:
 
 
 def _value_label(bar: Bar) -> str:
+    if not bar.parts:  # Not measured, which is not zero.
+        return bar.remark
     return f"{short_number(bar.value)} {bar.remark}".strip()

@@ -10,11 +10,16 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import matplotlib
+
+from rlscope.analysis import counter_frames
 from rlscope.analysis.configurations import Configuration
-from rlscope.analysis.frames import Snippets, breakdown_frame, overhead_frame, transition_frame
+from rlscope.analysis.counters import DISTORTED
+from rlscope.analysis.frames import Snippets, breakdown_frame, counter_runs, overhead_frame, transition_frame
 from rlscope.analysis.snippets import Snippet
 from rlscope.report.chart import Chart, Look
 from rlscope.report.charts import Charts
+from rlscope.report.counter_chart import counter_chart
 from rlscope.report.font import font_for
 from rlscope.report.layout import SEPARATOR, draw_chart
 from rlscope.report.plot_request import PlotRequest
@@ -25,6 +30,7 @@ UNCORRECTED = "corrected_no/"
 _BREAKDOWN = "OverlapStackedBarPlot.overlap_type_CategoryOverlap"
 _TRANSITIONS = "CategoryTransitionPlot"
 _OVERHEAD = "corrected_training_time.overhead_correction"
+COUNTERS = "rlscope_sm_metrics"
 _MAX_WORKERS = 6
 
 
@@ -36,17 +42,63 @@ class Plot:
     chart: Chart
     look: Look
     csv: bytes
+    for_counters: bool = False
+    """These are also an SVG, and name their table `.dataframe.csv`."""
 
 
 def plan_plots(
     configurations: Sequence[Configuration], request: PlotRequest, warn: Callable[[str], None]
 ) -> list[Plot]:
     xtick = _snippet("--xtick-expression", request.xtick_expression)
+    mapping = _snippet("--GpuHwPlotTask-op-mapping", request.op_mapping)
+    plots = _time_plots(configurations, request, xtick, warn) if request.draws_times else []
+    if request.draws_counters:
+        plots += _counter_plots(configurations, request, xtick, mapping, warn)
+    return plots
+
+
+def _counter_plots(
+    configurations: Sequence[Configuration],
+    request: PlotRequest,
+    xtick: Snippet | None,
+    mapping: Snippet | None,
+    warn: Callable[[str], None],
+) -> list[Plot]:
+    for problem in counter_frames.problems(configurations, request.expects_counters):
+        warn(problem)
+    runs = counter_runs(configurations, xtick)
+    if runs.empty:
+        return []
+    frames = {
+        "gpu_hw": counter_frames.by_range(configurations, runs),
+        "op_gpu_hw": counter_frames.by_operation(configurations, runs, mapping, warn),
+    }
+    return [
+        Plot(
+            [f"{COUNTERS}.{name}"],
+            counter_chart(frame, configurations),
+            request.counter_look,
+            csv_bytes(frame),
+            True,
+        )
+        for name, frame in frames.items()
+        if not frame.empty
+    ]
+
+
+def _time_plots(
+    configurations: Sequence[Configuration],
+    request: PlotRequest,
+    xtick: Snippet | None,
+    warn: Callable[[str], None],
+) -> list[Plot]:
+    for each in configurations:
+        if each.traced is each.counted and any(run["gpu_hw"]["ranges"] for run in each.counted.values()):
+            warn(f"{each.directory}: {DISTORTED}")
     for_breakdown = Snippets(_snippet("--OverlapStackedBarTask-remap-df", request.breakdown_remap), xtick)
     for_transitions = Snippets(
         _snippet("--CategoryTransitionPlotTask-remap-df", request.transition_remap), xtick
     )
-    _snippet("--GpuHwPlotTask-op-mapping", request.op_mapping)
 
     frames = {
         corrected: breakdown_frame(configurations, for_breakdown, corrected) for corrected in (True, False)
@@ -110,12 +162,15 @@ def render(plots: Sequence[Plot], warn: Callable[[str], None], parallel: bool = 
 
 def _draw(plot: Plot) -> tuple[dict[str, bytes], list[str]]:
     """The content by file suffix, and what the user should be warned of."""
-    pdf, png = io.BytesIO(), io.BytesIO()
+    pdf, png, svg = io.BytesIO(), io.BytesIO(), io.BytesIO()
     with warnings.catch_warnings(record=True) as caught:
         figure = draw_chart(plot.chart, plot.look)
         # Without a date, the same data always gives the same bytes.
         figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
         figure.savefig(png, format="png")
+        if plot.for_counters:
+            with matplotlib.rc_context({"svg.hashsalt": COUNTERS}):
+                figure.savefig(svg, format="svg", metadata={"Date": None})
     problems = [
         "the font lacks some characters of the labels" if "missing from" in message else message
         for message in (str(warning.message) for warning in caught)
@@ -123,7 +178,8 @@ def _draw(plot: Plot) -> tuple[dict[str, bytes], list[str]]:
     sizes = zip((plot.look.width, plot.look.height), figure.get_size_inches(), strict=True)
     if any(asked and size > asked + 0.01 for asked, size in sizes):
         problems.append("a figure is larger than asked for, because its labels need the room")
-    return {"pdf": pdf.getvalue(), "png": png.getvalue(), "csv": plot.csv}, problems
+    others = {"svg": svg.getvalue(), "dataframe.csv": plot.csv} if plot.for_counters else {"csv": plot.csv}
+    return {"pdf": pdf.getvalue(), "png": png.getvalue(), **others}, problems
 
 
 def _snippet(flag: str, source: str | None) -> Snippet | None:

@@ -15,3 +15,7 @@ class PlotRequest:
     transition_remap: str | None = None
     included_transitions: tuple[str, ...] = ()
     op_mapping: str | None = None
+    counter_look: Look = Look()
+    draws_times: bool = True
+    draws_counters: bool = True
+    expects_counters: bool = False

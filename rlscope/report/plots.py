@@ -14,6 +14,7 @@ _TRANSITION_FILE = re.compile(
     r"CategoryTransitionPlot\.(combined|category_(framework_api_c|simulator_c|cuda_api_cpu|wait|python|gpu))"
     r"\.(pdf|png|csv)"
 )
+_COUNTER_FILE = re.compile(r"rlscope_sm_metrics\.(op_)?gpu_hw\.(pdf|png|svg|dataframe\.csv)")
 
 
 def warn(message: str) -> None:
@@ -26,23 +27,29 @@ def draw_plots(
     request: PlotRequest,
     force: bool = False,
     parallel: bool = False,
-) -> list[Path]:
-    """Write every figure, and return the files: none if they were current already."""
+) -> list[Path] | None:
+    """Write every figure, and return the files: None if they were current already."""
     stamp = Stamp(output_directory / ".rls-plot.json", fingerprint([], (configurations, request)))
     if not force and (warnings := stamp.warnings_if_current()) is not None:
         for warning in warnings:
             warn(warning)
-        return []
+        return None
     from rlscope.report.plot_files import plan_plots, render
 
     warnings = []
     # Nothing is written until everything is drawn, so a failure leaves the earlier figures whole.
     files = render(plan_plots(configurations, request, warnings.append), warnings.append, parallel)
-    stamp.write(files, warnings)
+    if files:
+        stamp.write(files, warnings)
     for warning in warnings:
         warn(warning)
     written = [output_directory / name for name in files]
-    _remove_stale_layers(written)
+    if request.draws_times:
+        _remove_stale_layers(written)
+    if request.draws_counters:  # Those of other runs would pass for part of this comparison.
+        for path in set(output_directory.glob("rlscope_sm_metrics.*")) - set(written):
+            if _COUNTER_FILE.fullmatch(path.name):
+                path.unlink()
     return written
 
 

@@ -50,15 +50,15 @@ class Stamp:
         digests = {name: _digest(content) for name, content in outputs.items()}
         record = {"format": FORMAT, "fingerprint": self.fingerprint, "outputs": digests, "warnings": warnings}
         for name, content in outputs.items():
-            _replace(self.path.parent / name, content)
-        _replace(self.path, json.dumps(record, indent=1).encode())
+            replace_file(self.path.parent / name, content)
+        replace_file(self.path, json.dumps(record, indent=1).encode())
 
 
 def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def _replace(path: Path, content: bytes) -> None:
+def replace_file(path: Path, content: bytes) -> None:
     temporary = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from rlscope import stages
+from rlscope.report.counter_table import counter_lines
 
 Summary = Mapping[str, Any]
 Row = Mapping[str, Any]
@@ -69,7 +70,7 @@ def format_summary(summary: Summary) -> str:
     if fraction and fraction < 0.999:
         whole = _duration(total(rows) / fraction)
         lines.append(f"Whole training, extrapolated from {100 * fraction:.2g}% of it: {whole}")
-    lines += _gpu(summary)
+    lines += _gpu(summary) + counter_lines(summary, _align, printable)
     lines += [f"Warning: {printable(warning, 400)}" for warning in summary["warnings"]]
     return "\n".join(lines)
 

@@ -5,9 +5,10 @@ import math
 from typing import Any, NoReturn
 
 from rlscope.stages import STAGES
+from rlscope.tracer.counters import METRICS
 
 _ANY_KEY = "*"
-_COSTS = dict.fromkeys(("native_call", "inside_call", "operation", "hooked_call"), float)
+_COSTS = dict.fromkeys(("native_call", "inside_call", "operation", "hooked_call", "pace"), float)
 _REQUIRED = {
     "program": str,
     "versions": {_ANY_KEY: str},
@@ -27,6 +28,9 @@ _OPTIONAL = {
     "wanted_directory": str,
     "exception": str,
     "dismissed": [int],
+    "counters": {_ANY_KEY: {"phase": int, "path": [str], "sums": dict.fromkeys(METRICS, float)}},
+    **dict.fromkeys(("counters_absence", "counters_chip", "counters_problem"), str),
+    **dict.fromkeys(("counters_lost", "counters_unread_phase"), int),
 }
 
 

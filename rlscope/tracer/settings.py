@@ -45,7 +45,7 @@ FLAGS = {
     "debug": Flag(bool, "Show the traceback of a fault in the tracer."),
     "calibration": Flag(bool, WITHOUT_EFFECT),
     "disable_tfprof": Flag(bool, "Record nothing of the GPU."),
-    "disable_gpu_hw": Flag(bool, WITHOUT_EFFECT),
+    "disable_gpu_hw": Flag(bool, "Cancel --gpu-hw."),
     "keep_traces": Flag(bool, WITHOUT_EFFECT),
     "skip_rm_traces": Flag(bool, WITHOUT_EFFECT),
 }
