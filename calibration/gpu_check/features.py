@@ -1,0 +1,80 @@
+"""The parts that try one feature each: counters, the sampler, and a trace to keep."""
+
+import subprocess
+import tarfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from calibration.gpu_check.context import RLS_PROF, Context, gpu_of, run
+from calibration.gpu_check.findings import Finding, NotMeasured, judged
+from rlscope import results
+from rlscope.analysis.counters import metrics_of, total
+from rlscope.tracer.counters import EFFICIENCY, OCCUPANCY
+
+FIXTURE = "fixture.tar.gz"
+LARGEST_FIXTURE = 2_000_000
+
+
+def counters(context: Context) -> Iterator[Finding]:
+    summary = context.profile("counters", context.subject("contrast", 5), "--gpu-hw")
+    yield from judge_counters(summary["gpu_hw"])
+
+
+def judge_counters(gpu_hw: dict[str, Any]) -> Iterator[Finding]:
+    if gpu_hw["not_measured"]:
+        raise NotMeasured(gpu_hw["not_measured"])
+    by_operation = [metrics_of(total(gpu_hw["ranges"], [name])) for name in ("wide", "narrow")]
+    for what, metric in (("achieved occupancy", OCCUPANCY), ("SM efficiency", EFFICIENCY)):
+        wide, narrow = (metrics[metric] for metrics in by_operation)
+        measured = " against ".join("none" if value is None else f"{value:.3g}%" for value in (wide, narrow))
+        holds = wide is not None and narrow is not None and 0 < 3 * narrow < wide <= 101
+        yield judged(what, "a full GPU has over 3 times a single warp's", measured, holds)
+    yield judged("ranges", "none lost", "; ".join(gpu_hw["warnings"]) or "no warning", not gpu_hw["warnings"])
+
+
+def sampler(context: Context) -> Iterator[Finding]:
+    from rlscope.report.utilization import draw
+    from rlscope.sampler.directory import read_utilization
+
+    directory = context.scratch / "sampler"
+    command = [RLS_PROF[0], "-m", "rlscope.cli.util_sampler", "--rlscope-directory", str(directory)]
+    command += ["--rlscope-skip-plot", "--rlscope-util-sample-frequency-sec", "0.1"]
+    training = context.profiled("sampler", context.subject("training", context.steps(1500)))
+    with subprocess.Popen(training) as root:
+        run([*command, "--rlscope-root-pid", str(root.pid)])
+    if root.returncode:
+        raise ChildProcessError(f"the training ended with status {root.returncode}")
+    if (used := read_utilization(directory)) is None:
+        raise NotMeasured("the sampler took no sample")
+    draw(used, context.output / "utilization.png")
+    if kernels := used.mean(used.kernel_percent):
+        yield judged("kernels really running", "above 0, at most 100%", f"{kernels:.1f}%", kernels <= 100)
+    if reason := used.kernels_not_measured or used.gpu_not_measured:
+        raise NotMeasured(reason)
+    nvml = max(used.mean(used.while_traced(percents)) or 0 for percents in used.gpu_percent)
+    yield judged(
+        "NVML, on the busiest GPU", "above 0 while kernels run", f"{nvml:.1f}%", bool(nvml and kernels)
+    )
+
+
+def fixture(context: Context) -> Iterator[Finding]:
+    """A few steps under each profiler, so that tests without a GPU can replay a real device."""
+    directory = context.scratch / "fixture"
+    summary = context.profile("fixture", context.subject("training", 5))
+    run(context.subject("training", 5, "--torch-profiler", str(directory / "torch_profiler.json")))
+    gpu = gpu_of(summary)
+    with tarfile.open(context.output / FIXTURE, "w:gz") as archive:
+        archive.add(directory, "fixture")
+    size = (context.output / FIXTURE).stat().st_size
+    yield judged(
+        FIXTURE, f"at most {LARGEST_FIXTURE / 1e6:g} MB", f"{size / 1e6:.2f} MB", size <= LARGEST_FIXTURE
+    )
+    is_same = _rebuilt(context.output / FIXTURE, context.scratch / "unpacked")["gpu"] == gpu
+    yield judged("its rebuilt GPU fields", "the same", "the same" if is_same else "different", is_same)
+
+
+def _rebuilt(archive: Path, destination: Path) -> dict[str, Any]:
+    destination.mkdir()
+    run(["tar", "-xzf", str(archive), "-C", str(destination)])
+    return results.rebuild(destination / "fixture", figure=False)
