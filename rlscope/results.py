@@ -47,7 +47,7 @@ def _read_versioned(path: Path, fields: tuple[str, ...]) -> dict[str, Any]:
     if not isinstance(content, dict) or "format" not in content:
         raise RLScopeError(f"{path} was not written by RL-Scope: it has no format field")
     if content["format"] != FORMAT:
-        raise RLScopeError(f"{path} has format {content['format']}; this release reads {FORMAT}")
+        raise RLScopeError(f"{path} has format {content['format']!r}; this release reads {FORMAT}")
     if absent := [field for field in fields if field not in content]:
         raise RLScopeError(f"{path} lacks {', '.join(absent)}")
     return content
