@@ -8,9 +8,18 @@ from rlscope.tracer.codes import Layer
 REPORTED_COSTS = ("native_call", "operation", "hooked_call")
 
 
+def _pace_scale(trace: Trace) -> float:
+    """The run's samples of a stub's cost over the microbenchmark's, which counts as one of them."""
+    reference = max(trace.notes["cost_ticks"]["pace"], 1)
+    return (float(trace.header["pace_ticks"]) / reference + 1) / (float(trace.header["pace_samples"]) + 1)
+
+
 def costs_in_ticks(trace: Trace) -> dict[str, float]:
     """Noise can push a difference of two timings below zero, which no cost can be."""
-    costs = {kind: max(float(ticks), 0.0) for kind, ticks in trace.notes["cost_ticks"].items()}
+    scale = _pace_scale(trace)
+    costs = {
+        kind: max(trace.notes["cost_ticks"][kind] * scale, 0.0) for kind in (*REPORTED_COSTS, "inside_call")
+    }
     return costs | {"inside_call": min(costs["inside_call"], costs["native_call"])}
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 MAGIC = b"RLSTRACE"
 VERSION = 1
-MAX_SITES = 16384
+MAX_SITES = 8192
 BUFFERED_EVENTS = 16384
 
 
@@ -48,6 +48,7 @@ HEADER = np.dtype(
         ("beats", INSTANT, 2),
         ("counters", COUNTERS),
         *_fields("<f8", "passes fraction timesteps total_timesteps updates"),
+        *_fields("<u8", "pace_ticks pace_samples"),
         ("exit_status", "<i4"),
     ]
 )

@@ -1,6 +1,6 @@
 """Measures, in a few milliseconds, what each kind of event costs in this process."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import repeat
 
 from rlscope.tracer import _core, cpython
@@ -55,11 +55,12 @@ def _round(probe: int, scope: _core.Scope) -> dict[str, float]:
         inside = -_core.ticks_in(probe)
         call = _time_calls(_core.stubbed_probe) - _time_calls(_core.plain_probe)
         inside += _core.ticks_in(probe)
-    return {"native_call": call, "inside_call": inside, "operation": operation, "hooked_call": hook}
+    costs = {"native_call": call, "inside_call": inside, "operation": operation, "hooked_call": hook}
+    return {kind: ticks / CALLS for kind, ticks in costs.items()} | {"pace": _core.pace()}
 
 
 def measure_costs(memory: MemoryMap, timeline_events: int) -> dict[str, float]:
-    """Ticks per event. `inside_call` is the part of `native_call` that falls in the callee's layer."""
+    """Ticks per event, at the core's `pace`. `inside_call` is the callee's part of `native_call`."""
     cell = cpython.function_cell(_core.stubbed_probe)
     probe, stub = _core.define_callable("probe", Layer.Backend, Cue.NONE, _core.read_word(cell))
     memory.write(cell, stub)
@@ -67,4 +68,11 @@ def measure_costs(memory: MemoryMap, timeline_events: int) -> dict[str, float]:
     scope = _core.Scope(number_of("train_step"), False)
     rounds = [_round(probe, scope) for _ in range(ROUNDS)]
     _core.set_timing(False)
-    return {kind: sorted(costs[kind] for costs in rounds)[ROUNDS // 2] / CALLS for kind in rounds[0]}
+    pace = _median(costs["pace"] for costs in rounds)
+    return {
+        kind: pace * _median(costs[kind] / max(costs["pace"], 1) for costs in rounds) for kind in rounds[0]
+    }
+
+
+def _median(values: Iterable[float]) -> float:
+    return sorted(values)[ROUNDS // 2]

@@ -23,7 +23,13 @@ def trace_with(sites, blocks=()):
             site[name] = value
     notes = {
         "program": "train.py",
-        "cost_ticks": {"native_call": 3.0, "inside_call": 1.0, "operation": 10.0, "hooked_call": 5.0},
+        "cost_ticks": {
+            "native_call": 3.0,
+            "inside_call": 1.0,
+            "operation": 10.0,
+            "hooked_call": 5.0,
+            "pace": 50.0,
+        },
         **dict.fromkeys(("annotations", "interceptions"), True),
         **dict.fromkeys(("environment", "metadata", "versions", "pass_limits"), {}),
         "timeline_events": 0,
@@ -53,6 +59,12 @@ def test_the_check_scales_events_but_not_directly_timed_work():
     summary = summarize([trace_with([PYTHON, SIMULATOR])], {"cost_scale": 2}, [])
     assert seconds(summary) == pytest.approx([0.453, 0.360])
     assert summary["correction"]["method"] == "workload check"
+
+
+def test_costs_follow_the_pace_that_the_run_sampled():
+    trace = trace_with([PYTHON, SIMULATOR])
+    trace.header["pace_ticks"], trace.header["pace_samples"] = 350, 3  # with the start-up's 50, a mean of 100
+    assert seconds(summarize([trace], None, [])) == pytest.approx([0.453, 0.360])
 
 
 def test_over_correction_is_reported_and_not_clamped():

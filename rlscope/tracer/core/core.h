@@ -15,6 +15,7 @@
 #pragma GCC visibility push(hidden)
 
 enum { MAX_CALLABLES = 32768, MAX_NESTING = 256, NO_SITE = 0xFFFF };
+enum { PACE_CALLER = MAX_CALLABLES - 2, PACE_CALLEE }; /* the last two are not for define_callable */
 
 enum Stage { STAGE_SIMULATION, STAGE_INFERENCE, STAGE_BACKPROPAGATION, STAGE_OTHER };
 
@@ -113,9 +114,13 @@ void heartbeat_start(void);
 void heartbeat_stop(void);
 void heartbeat_forget(void);
 
+/* pace.c */
+uint64_t pace_measure(void);
+
 /* timeline.c */
 void timeline_reset(uint64_t budget, uint64_t now);
 void timeline_renew_budget(void);
+void timeline_divert(uint64_t now);
 void timeline_add_slowly(uint32_t code, uint64_t now);
 
 /* Past its budget the timeline goes to scratch memory, so that an event costs the same throughout. */
@@ -149,11 +154,16 @@ void sites_hold_pending(uint16_t site);
 void sites_settle(uint16_t pending, uint16_t operation);
 void sites_write_bucket(void);
 
+static inline uint32_t site_context(uint16_t operation, bool aside)
+{
+    return (uint32_t)tracer.phase << 16 | (uint32_t)operation << 2 | (uint32_t)aside << 1 | 1;
+}
+
 /* A callable remembers two sites, because a layer's own alternates between an operation and its outside. */
 static inline uint16_t site_for(uint16_t operation, uint16_t callable, bool aside)
 {
     Callable *entry = &callables[callable];
-    uint32_t context = (uint32_t)tracer.phase << 16 | (uint32_t)operation << 2 | (uint32_t)aside << 1 | 1;
+    uint32_t context = site_context(operation, aside);
     if (LIKELY(entry->cached_contexts[0] == context))
         return entry->cached_sites[0];
     if (UNLIKELY(entry->cached_contexts[1] != context)) {
@@ -169,12 +179,14 @@ static inline uint16_t site_for(uint16_t operation, uint16_t callable, bool asid
 /* ledger.c: who owns the clock, and where its time goes */
 extern Thread main_thread;
 extern __thread Thread *this_thread;
+extern uint64_t maintenance_due;
 void ledger_begin(uint64_t timeline_budget);
 Site *ledger_stamp(Thread *thread, bool at_operation);
 Site *ledger_current_site(Thread *thread);
 void ledger_promote(Thread *thread);
 void ledger_set_phase(uint16_t phase);
 void ledger_wake(void);
+void ledger_sample_pace_soon(void);
 void ledger_flush(enum Ending ending);
 
 /* operations.c: each thread's stack */

@@ -6,7 +6,7 @@
 #define TRACE_MAGIC "RLSTRACE"
 #define TRACE_VERSION 1
 
-enum { MAX_SITES = 16384, BUFFERED_EVENTS = 16384, PROGRESS_FIELDS = 5 };
+enum { MAX_SITES = 8192, BUFFERED_EVENTS = 16384, PROGRESS_FIELDS = 5 };
 
 /* The first callables stand for a whole layer: callable number == layer number. */
 enum Layer { LAYER_PYTHON, LAYER_BACKEND, LAYER_SIMULATOR, LAYER_CUDA, LAYER_WAIT, LAYERS };
@@ -59,6 +59,7 @@ typedef struct {
     Instant beats[2]; /* written in turn, so that a kill never tears the latest */
     Counters counters;
     double progress[PROGRESS_FIELDS];
+    uint64_t pace_ticks, pace_samples; /* see pace.c */
     int32_t exit_status; /* -1 until it is known */
 } Header;
 

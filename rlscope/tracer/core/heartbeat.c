@@ -14,10 +14,11 @@ static pthread_cond_t stop_requested;
 static pthread_t thread;
 static pid_t thread_id;
 static bool running, stopping;
+static Header *beating; /* not `mapped`, which pace.c borrows */
 
 static void beat(void)
 {
-    Header *header = &mapped->header;
+    Header *header = beating;
     uint32_t next = !header->latest_beat;
     header->beats[next] = read_instant();
     __atomic_store_n(&header->latest_beat, next, __ATOMIC_RELEASE);
@@ -26,6 +27,7 @@ static void beat(void)
 void heartbeat_record(void)
 {
     pthread_mutex_lock(&lock);
+    beating = &mapped->header;
     beat();
     pthread_mutex_unlock(&lock);
 }
@@ -53,6 +55,7 @@ void heartbeat_start(void)
     pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
     pthread_cond_init(&stop_requested, &attributes);
     stopping = false;
+    beating = &mapped->header;
 
     /* The program's signals must keep going to the program's threads. */
     sigset_t all, previous;

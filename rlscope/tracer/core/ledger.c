@@ -9,11 +9,13 @@ enum { SHORTEST_BUCKET_TICKS = 1 << 25, BUCKETS_PER_AGE = 128 };
 
 Tracer tracer;
 Thread main_thread;
+uint64_t maintenance_due;
 __thread Thread *this_thread;
 
 static Thread *owner;
 static Thread *guests; /* other threads with an open operation, the latest to open one first */
-static uint64_t bucket_due, maintenance_due;
+static uint64_t bucket_due;
+static bool pace_is_due;
 
 void ledger_begin(uint64_t timeline_budget)
 {
@@ -33,6 +35,12 @@ void ledger_begin(uint64_t timeline_budget)
 static __attribute__((noinline)) void maintain(uint64_t now)
 {
     heartbeat_start();
+    if (pace_is_due && tracer.timing && this_thread == &main_thread && owner == &main_thread && !guests) {
+        uint64_t ticks = pace_measure();
+        mapped->header.pace_ticks += ticks;
+        mapped->header.pace_samples++;
+    }
+    pace_is_due = false;
     if (now >= bucket_due) {
         sites_write_bucket();
         uint64_t width = (now - mapped->header.start.ticks) / BUCKETS_PER_AGE;
@@ -45,6 +53,12 @@ static __attribute__((noinline)) void maintain(uint64_t now)
 void ledger_wake(void)
 {
     maintenance_due = 0;
+}
+
+void ledger_sample_pace_soon(void)
+{
+    pace_is_due = true;
+    ledger_wake();
 }
 
 static inline void hand_over(Site *from, Site *to, uint64_t ticks, bool at_operation)

@@ -162,6 +162,13 @@ PROCEDURE(ticks)
     return PyLong_FromUnsignedLongLong(read_ticks());
 }
 
+PROCEDURE(pace)
+{
+    if (!tracer.timing || this_thread != &main_thread)
+        return PyErr_Format(PyExc_RuntimeError, "only for the microbenchmark");
+    return PyLong_FromUnsignedLongLong(pace_measure());
+}
+
 FUNCTION(charge_own_work)
 {
     unsigned long long began;
@@ -236,7 +243,7 @@ FUNCTION(define_callable)
     unsigned long long original;
     if (!PyArg_ParseTuple(arguments, "sbbK", &name, &layer, &cue, &original))
         return NULL;
-    if (callable_count == MAX_CALLABLES)
+    if (callable_count == PACE_CALLER)
         return PyErr_Format(PyExc_OverflowError, "more than %d native entry points", MAX_CALLABLES);
     if (!(name = strdup(name)))
         return PyErr_NoMemory();
@@ -315,6 +322,7 @@ static PyMethodDef functions[] = {
     TAKES_ARGUMENTS(note),
     TAKES_ARGUMENTS(set_progress),
     TAKES_NOTHING(ticks),
+    TAKES_NOTHING(pace),
     TAKES_ARGUMENTS(charge_own_work),
     TAKES_ARGUMENTS(ticks_in),
     TAKES_ARGUMENTS(set_timing),

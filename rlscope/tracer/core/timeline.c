@@ -11,10 +11,15 @@ static bool in_gap(void)
     return timeline.buffer == scratch;
 }
 
+void timeline_divert(uint64_t now)
+{
+    timeline = (Timeline){scratch, &scratch_count, now, scratch_count + BUFFERED_EVENTS};
+}
+
 static void begin_gap(uint64_t now)
 {
     gap_since = now;
-    timeline = (Timeline){scratch, &scratch_count, now, UINT64_MAX};
+    timeline_divert(now);
 }
 
 static void resume(uint64_t last_ticks)
@@ -46,6 +51,7 @@ static void put(uint32_t code, uint64_t ticks)
     __atomic_store_n(&mapped->header.event_count, ++count, __ATOMIC_RELEASE);
     if (count % BUFFERED_EVENTS)
         return;
+    ledger_sample_pace_soon();
     uint64_t began = read_ticks();
     store_append(RECORD_EVENTS, NULL, 0, mapped->events, sizeof mapped->events);
     mapped->sites[mapped->header.live_site].own_ticks += read_ticks() - began;
@@ -56,8 +62,13 @@ void timeline_add_slowly(uint32_t code, uint64_t now)
 {
     uint64_t ticks = now - timeline.last_ticks;
     timeline.last_ticks = now;
-    if (in_gap())
+    if (in_gap()) {
+        if (scratch_count >= timeline.slow_from) {
+            timeline_divert(now);
+            ledger_sample_pace_soon();
+        }
         return;
+    }
     bool is_spent = mapped->header.event_count >= last_allowed;
     if (ticks >> 32)
         put(EVENT_ADVANCE_32, ticks >> 32);

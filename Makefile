@@ -1,0 +1,37 @@
+TOOLS := .venvs/core/bin
+PYTEST := $(TOOLS)/python -m pytest
+GPU_PYTHON ?= python3
+
+.PHONY: test test-integration test-long lint plots bench gpu-check
+
+test:
+	./run_bench.sh setup core torch
+	$(PYTEST) $(ARGS)
+
+test-integration:
+	./run_bench.sh setup
+	$(PYTEST) -m integration $(ARGS)
+
+test-long:
+	./run_bench.sh setup
+	$(PYTEST) -m long -rP $(ARGS)
+
+lint:
+	./run_bench.sh setup core
+	$(TOOLS)/ruff check
+	$(TOOLS)/ruff format --check
+	$(TOOLS)/mypy
+	$(TOOLS)/shellcheck run_bench.sh dockerfiles/sh/*.sh .ci/run
+	$(CC) -shared -fPIC -std=gnu11 -O2 -Wall -Wextra -Werror -DPy_LIMITED_API=0x030A0000 -o /dev/null \
+		-I"$$($(TOOLS)/python -c 'import sysconfig; print(sysconfig.get_path("include"))')" rlscope/tracer/core/*.c
+
+plots:
+	./run_bench.sh plots
+
+bench:
+	./run_bench.sh setup
+	$(TOOLS)/python -m calibration $(ARGS)
+
+# No set-up: a GPU machine may have no network.
+gpu-check:
+	$(GPU_PYTHON) -m calibration.gpu_check $(ARGS)
