@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from rlscope import counter_results
 from rlscope.errors import RLScopeError
 from rlscope.tracer.settings import TRACE_DIRECTORY
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 RUN, SUMMARY, CHECK, FIGURE = "run.json", "summary.json", "check.json", "breakdown.png"
-RUN_FILES = (TRACE_DIRECTORY, RUN, SUMMARY, CHECK, FIGURE)
+RUN_FILES = (TRACE_DIRECTORY, RUN, SUMMARY, CHECK, FIGURE, counter_results.CSV)
 CHECK_DIRECTORY = "config_calibration_check"
 MOST_TRACES = 10_000
 IMPORTED = Path(TRACE_DIRECTORY, "imported.npz")
@@ -119,6 +120,7 @@ def rebuild(directory: Path, figure: bool = True) -> dict[str, Any]:
         }
         summary = mean_of(summaries)
         add_mean_gpu(summary, list(summaries.values()))
+        summary["gpu_hw"] = _pooled_counters(directory)
         write_json(directory / SUMMARY, summary)
     elif directory.resolve().name.startswith(_REPETITION):
         cell = directory / ".."
@@ -206,12 +208,21 @@ def _rebuild_run(directory: Path, check: dict[str, Any] | None, costs: "CudaCost
     summary = summarize(traces, check, missing)
     summary["hardware"] = run.get("hardware")
     add_gpu(summary, traces, read_gpu_run(directory / TRACE_DIRECTORY, run.get("gpu_absence")), costs)
+    counter_results.write_csv(directory, summary["gpu_hw"])
     if run.get("check"):
         write_json(directory / CHECK, evaluate(find_main(traces)))
         summary["complete"] = False
         summary["warnings"].append("tracing was off half the time, for the check: the breakdown is not valid")
     write_json(directory / SUMMARY, summary)
     return summary
+
+
+def _pooled_counters(directory: Path) -> dict[str, Any] | None:
+    from rlscope.analysis.counters import pooled
+
+    runs = [counter_results.run_directory(directory, n) for n in counter_results.finished_runs(directory)]
+    summaries = [_rebuild_run(run, None, None) if _has_traces(run) else read_summary(run) for run in runs]
+    return pooled([summary["gpu_hw"] for summary in summaries if summary.get("gpu_hw")])
 
 
 def _rebuild_imported(directory: Path) -> dict[str, Any]:

@@ -63,8 +63,8 @@ def run(
         raise RLScopeError(
             f"unknown task {task!r}; choose from {', '.join((*_ANALYSES, *_PLOT_TASKS, _TEX_TASK))}"
         )
-    if mode != "overlap":
-        raise RLScopeError(f"--mode {mode}: only overlap is available; GPU counters are not measured")
+    if mode not in ("overlap", "gpu_hw"):  # One rebuild does both.
+        raise RLScopeError(f"--mode {mode}: choose overlap or gpu_hw")
     if source and (first or not directory):
         raise RLScopeError("--import-trace needs one --rlscope-directory D, where the results go")
     if (directory is None) == (first is None) or (more and not first):
