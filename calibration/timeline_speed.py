@@ -85,7 +85,9 @@ def _write_cpu_trace(path: Path, events: np.ndarray, sites: np.ndarray, blocks: 
         "pass_limits": [],
     }
     notes |= {"versions": {}, "environment": {}, "metadata": {}, "timeline_events": 2**40}
-    notes["cost_ticks"] = dict.fromkeys(("native_call", "inside_call", "operation", "hooked_call"), 20.0)
+    notes["cost_ticks"] = dict.fromkeys(
+        ("native_call", "inside_call", "operation", "hooked_call", "pace"), 20.0
+    )
     with path.open("wb") as file:
         file.write(header.tobytes().ljust(layout.SITES_OFFSET, b"\0") + sites.tobytes())
         file.seek(layout.LOG_OFFSET)

@@ -55,6 +55,7 @@ def cpu_trace(stretches, pid=PID, chunk=3, covered=None, window=None, birth=BIRT
     notes = {"program": "train", "annotations": True, "interceptions": True, "pass_limits": []}
     notes |= {"versions": {}, "environment": {}, "metadata": {}, "timeline_events": len(events)}
     notes["cost_ticks"] = {
+        "pace": 1.0,
         "native_call": 2 * call_cost,
         "inside_call": call_cost,
         "operation": 0,

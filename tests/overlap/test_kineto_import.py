@@ -299,3 +299,35 @@ def test_import_rebuild_and_plot_from_the_command_line(tmp_path):
         "CPU + GPU": 33,
         "GPU": 10,
     }
+
+
+PROFILED = """
+import sys, torch
+from torch.profiler import profile, record_function
+model = torch.nn.Linear(4, 2)
+optimizer = torch.optim.Adam(model.parameters())
+with profile(with_stack=True) as profiler:
+    for _ in range(20):
+        with record_function("sample_action"):
+            action = model(torch.ones(4))
+        with record_function("step"):
+            sum(range(1000))
+        with record_function("train_step"):
+            action.sum().backward()
+            optimizer.step()
+profiler.export_chrome_trace(sys.argv[1])
+print(next(each.cpu_time_total for each in profiler.key_averages() if each.key == "train_step"))
+"""
+
+
+@pytest.mark.integration
+def test_a_trace_of_the_installed_pytorch_agrees_with_its_own_table(tmp_path):
+    python, source = Path(__file__).parents[2] / ".venvs/torch/bin/python", tmp_path / "trace.json.gz"
+    update_us = float(subprocess.check_output([python, "-c", PROFILED, source]).split()[-1])
+    rows = results.import_trace(source, tmp_path / "run", figure=False)["breakdown"]
+    updates = [row for row in rows if row["stage"] == "Backpropagation"]
+    assert sum(row["seconds"] for row in updates) == pytest.approx(update_us / 1e6, rel=1e-3)
+    assert {row["operation"] for row in updates} == {"train_step", "Optimizer.step#Adam.step"}
+    assert [(row["category"], row["calls"]) for row in rows if row["stage"] == "Simulation"] == [
+        ("Python", 20)
+    ]

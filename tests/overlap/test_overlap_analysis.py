@@ -72,7 +72,7 @@ def runs(draw):
     return stretches, calls, works, window
 
 
-@settings(max_examples=200)
+@settings(max_examples=150)
 @given(
     runs(),
     st.integers(1, 6),

@@ -13,7 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rlscope import results
+from rlscope.analysis.gpu_summary import add_gpu
 from rlscope.trace import gpu_layout, gpu_records
+from rlscope.trace.gpu import ACTIVITY, GpuRun, GpuTrace
 
 CHECKOUT = Path(__file__).parents[2]
 WRITE = "import sys, calibration.timeline_speed as speed; speed.write_run(speed.Path(sys.argv[1]), 3)"
@@ -72,3 +74,34 @@ def test_the_benchmark_prints_its_runs():
     runs = json.loads(subprocess.check_output(command, cwd=CHECKOUT))["runs"]
     assert runs[0]["events"] < runs[1]["events"]
     assert all(min(run["seconds"]) > 0 and run["peak_mb"] > 0 for run in runs)
+
+
+SCRIPT = """
+import json, time, rlscope.api as rlscope
+marks = []
+for name in ("step", "train_step") * 3:
+    with rlscope.operation(name):
+        marks.append(time.monotonic_ns())
+        time.sleep(0.01)
+        marks.append(time.monotonic_ns())
+json.dump(marks, open("marks.json", "w"))
+"""
+
+
+def test_a_real_timeline_lines_up_with_the_monotonic_clock(tmp_path):
+    """Hand-built GPU work, placed by the script's own readings of the clock in the middle of each update."""
+    (tmp_path / "train.py").write_text(SCRIPT)
+    command = ["rls-prof", sys.executable, "train.py", "--rlscope-directory", "run", "--rlscope-skip-plot"]
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    summary, (traces, _) = results.read_summary(tmp_path / "run"), results.read_traces(tmp_path / "run")
+    assert summary["gpu"] is None and summary["gpu_not_measured"]
+
+    updates = np.reshape(json.loads((tmp_path / "marks.json").read_text()), (-1, 2))[1::2]
+    work = np.zeros(3, ACTIVITY)
+    work["start_ns"], work["end_ns"] = updates.sum(1) // 2 - 3_000_000, updates.sum(1) // 2 + 3_000_000
+    gpu = GpuTrace(traces[0].pid, activities=work, start_ns=int(updates[0, 0]))
+    add_gpu(summary, traces, GpuRun([gpu], None, {}))
+    shared = [row for row in summary["breakdown"] if row["resource"] != "CPU"]
+    assert {(row["operation"], row["resource"]) for row in shared} == {("train_step", "CPU + GPU")}
+    assert sum(row["uncorrected_seconds"] for row in shared) == pytest.approx(0.018, rel=0.05)
+    assert summary["gpu"]["busy_sec"] == 0.018
