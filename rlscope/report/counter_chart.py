@@ -22,16 +22,18 @@ _MEANING = (
 
 
 def counter_chart(frame: pd.DataFrame, configurations: Sequence[Configuration]) -> Chart:
+    is_nested = frame["range_name"] != frame["operation"]
+    names = frame["range_name"].mask(is_nested, frame["range_name"].str.replace("/", "/\n"))
     groups = []
     for label, own in frame.groupby("x_field", sort=False):
         for metric, segment in _SEGMENTS.items():
-            values = own[own["cupti_metric_name"] == metric].groupby("range_name")["metric_value"]
+            values = own[own["cupti_metric_name"] == metric].groupby(names)["metric_value"]
             bars = [_bar(str(name), segment, samples) for name, samples in values]
             groups.append(Group(f"{label}{SEPARATOR}{segment.name}", sorted(bars, key=_place)))
     counts = frame.groupby("x_field")["repetition"].nunique()
     span = "–".join(dict.fromkeys(map(str, (counts.min(), counts.max()))))
     notes = [_MEANING]
-    if (frame["range_name"] != frame["operation"]).any():
+    if is_nested.any():
         notes.append("An operation includes those inside it.")
     notes.append(
         "One repetition." if span == "1" else f"Mean of {span} repetitions ± one standard deviation."
@@ -47,7 +49,7 @@ def counter_chart(frame: pd.DataFrame, configurations: Sequence[Configuration]) 
 def _bar(name: str, segment: Segment, samples: pd.Series) -> Bar:
     values = samples.dropna()
     if values.empty:
-        return Bar(name, {}, remark="no GPU work")
+        return Bar(name, {}, remark="no time" if segment is _SEGMENTS[EFFICIENCY] else "no GPU work")
     return Bar(name, {segment: float(values.mean())}, float(values.std()) if len(values) > 1 else None)
 
 

@@ -1,7 +1,9 @@
 """Cuts the main thread's time into one range per change of operation, and notes the sums in the trace."""
 
 import json
+import sys
 import time
+import traceback
 from contextlib import suppress
 from typing import Any
 
@@ -25,9 +27,11 @@ class Sampler:
         self._places: list[Place] = []
         self._totals: dict[Place, dict[str, Any]] = {}
         self._lost = 0
+        self._deadline = 0.0
 
     def start(self) -> None:
         """In a forked child too, which inherits its parent's sampler and may not touch that CUDA context."""
+        self._batch = None
         notes.record(counters_absence=why_no_cuda())
         _core.watch_operations(None if self._context else self._follow)
 
@@ -44,9 +48,10 @@ class Sampler:
                     self._move_to(context, None if phase is None else (phase, operations))
         except NotMeasured as problem:
             self._give_up(str(problem))
-        except Exception as error:
-            self._give_up(f"reading the counters failed with {error!r}; run again")
-        except BaseException:
+        except BaseException as error:
+            if _is_our_fault(error):
+                self._give_up(f"reading the counters failed with {error!r}; run again")
+                return
             self._give_up("a signal interrupted the reading of the counters; let the run end by itself")
             raise
         finally:
@@ -101,3 +106,10 @@ class Sampler:
         if batch and self._context:
             with suppress(NotMeasured), self._context.current():
                 batch.close()
+
+
+def _is_our_fault(error: BaseException) -> bool:
+    """The program's signal handlers run in the midst of our code, and what they raise is the program's."""
+    frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+    packages = {frame.f_globals.get("__name__", "").partition(".")[0] for frame in frames}
+    return isinstance(error, Exception) and packages <= {"rlscope", *sys.stdlib_module_names}
