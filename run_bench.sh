@@ -25,6 +25,8 @@ case ${1-} in
 esac
 check_command "$1"
 read_knobs
+# The installer then fetches no CUDA builds, and the engine does not limit the jobs to one per GPU.
+if [[ ${KNOB[device]} == cpu ]]; then export CUDA_VISIBLE_DEVICES=''; fi
 if [[ ${KNOB[DEBUG]} == yes ]]; then set -x; fi
 # A tool that handles Ctrl-C itself would otherwise let the driver go on to its next step.
 trap 'exit 130' INT

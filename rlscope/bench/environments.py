@@ -9,6 +9,8 @@ from __future__ import annotations
 import fcntl
 import hashlib
 import json
+import os
+import re
 import shutil
 import subprocess
 import sys
@@ -17,6 +19,8 @@ from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 STAMP_FORMAT = 1
+CUDA_MARK = "rlscope-cuda"
+_CPU_BUILD = re.compile(r"^([\w.-]+-cpu)==.*", re.MULTILINE)
 # The preferred version is first. TensorFlow 2.15 has no wheel beyond 3.11, and the pins need at least 3.11.
 PYTHON_VERSIONS = {
     "core": ("3.11", "3.12", "3.13", "3.10"),
@@ -40,11 +44,18 @@ def ensure(name: str) -> Path:
     python = python_of(name)
     directory = python.parents[1]
     stamp = directory / "rlscope-installed.json"
-    wanted = json.dumps({"format": STAMP_FORMAT, "inputs": _digest(name)})
+    has_gpu = _cuda_requirements(name).exists() and _sees_a_gpu()
+
+    def needs_cuda() -> bool:
+        # CUDA builds run on the CPU too, so an environment that has them keeps them.
+        return has_gpu or (directory / CUDA_MARK).exists()
+
+    def wanted() -> str:
+        return json.dumps({"format": STAMP_FORMAT, "inputs": _digest(name, needs_cuda())})
 
     def is_current() -> bool:
         built = name != "core" or any(CHECKOUT.glob("rlscope/tracer/_core*.so"))
-        return built and python.exists() and stamp.is_file() and stamp.read_text() == wanted
+        return built and python.exists() and stamp.is_file() and stamp.read_text() == wanted()
 
     if is_current():
         return python
@@ -59,15 +70,15 @@ def ensure(name: str) -> Path:
             if not is_current():
                 # The stamp is written last, so an interrupted install is taken up again.
                 stamp.unlink(missing_ok=True)
-                _install(name, lock.fileno())
-                stamp.write_text(wanted)
+                _install(name, needs_cuda(), lock.fileno())
+                stamp.write_text(wanted())
     except OSError as error:
         raise InstallError(f"cannot install {directory}: {error}") from error
     return python
 
 
 def _core_sources() -> list[Path]:
-    return sorted(CHECKOUT.glob("rlscope/tracer/core/*.[ch]"))
+    return sorted(CHECKOUT.glob("rlscope/tracer/*/*.[ch]"))
 
 
 def _requirements(name: str) -> tuple[Path, Path]:
@@ -75,15 +86,30 @@ def _requirements(name: str) -> tuple[Path, Path]:
     return folder / f"{name}.txt", folder / f"{name}.no-deps.txt"
 
 
-def _digest(name: str) -> str:
+def _cuda_requirements(name: str) -> Path:
+    return _requirements(name)[0].with_suffix(".cuda.txt")
+
+
+def _sees_a_gpu() -> bool:
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        return False
+    try:
+        listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, timeout=60)
+    except (OSError, subprocess.TimeoutExpired):
+        return False
+    return listing.returncode == 0 and b"GPU " in listing.stdout
+
+
+def _digest(name: str, cuda: bool) -> str:
     if name != "core":
-        return hashlib.sha256(b"\0".join(path.read_bytes() for path in _requirements(name))).hexdigest()
+        files = [*_requirements(name), *[_cuda_requirements(name)] * cuda]
+        return hashlib.sha256(b"\0".join(path.read_bytes() for path in files)).hexdigest()
     # An editable install names the checkout, so it is redone after a move.
     inputs = [CHECKOUT / "pyproject.toml", CHECKOUT / "setup.py", *_core_sources()]
     return hashlib.sha256(b"\0".join(bytes(path) + path.read_bytes() for path in inputs)).hexdigest()
 
 
-def _install(name: str, lock: int) -> None:
+def _install(name: str, cuda: bool, lock: int) -> None:
     python = python_of(name)
     directory = python.parents[1]
 
@@ -113,6 +139,17 @@ def _install(name: str, lock: int) -> None:
         run(*pip, "--editable", ".[dev]")
     else:
         with_dependencies, without = _requirements(name)
+        if cuda:
+            _say(f"Installing the CUDA builds into {directory}: several GB. device=cpu does without them.")
+            (directory / CUDA_MARK).touch()
+            pins = with_dependencies.read_text()
+            # A CPU build under a name of its own holds the same files as the CUDA build.
+            if cpu_builds := _CPU_BUILD.findall(pins):
+                run(python, "-m", "pip", "uninstall", "--quiet", "--yes", *cpu_builds)
+            with_dependencies = directory / "requirements.txt"
+            with_dependencies.write_text(
+                f"{_CPU_BUILD.sub('', pins)}\n{_cuda_requirements(name).read_text()}"
+            )
         run(*pip, "--requirement", with_dependencies)
         run(*pip, "--no-deps", "--requirement", without)
 
