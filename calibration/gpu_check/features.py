@@ -49,7 +49,7 @@ def sampler(context: Context) -> Iterator[Finding]:
         raise NotMeasured("the sampler took no sample")
     draw(used, context.output / "utilization.png")
     if kernels := used.mean(used.kernel_percent):
-        yield judged("kernels really running", "above 0, at most 100%", f"{kernels:.1f}%", kernels <= 100)
+        yield judged("kernels really running", "above 0, at most 100%", f"{kernels:.3g}%", kernels <= 100)
     if reason := used.kernels_not_measured or used.gpu_not_measured:
         raise NotMeasured(reason)
     nvml = max(used.mean(used.while_traced(percents)) or 0 for percents in used.gpu_percent)

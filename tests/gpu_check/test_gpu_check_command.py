@@ -47,10 +47,15 @@ def check_doubles(tmp_path):
     modules, python = tmp_path / "modules", tmp_path / "python"
     shutil.copytree(Path(__file__).parent / "double", modules)
     shutil.copy(DOUBLE / "cuda_double.py", modules)
-    for name, source in {"pynvml": NVML, "triton": "", "jax": ""}.items():
+    for name, source in {
+        "pynvml": NVML,
+        "torch": "from torch_double import __version__, cuda, version",
+        "triton": "",
+        "jax": "",
+    }.items():
         (modules / f"{name}.py").write_text(source)
     python.write_text(
-        f'#!/bin/sh\n[ "$1" = -m ] && set -- -c "import torch; torch.run_subject()" "$@"\n'
+        f'#!/bin/sh\n[ "$1" = -m ] && set -- -c "import torch_double as t; t.run_subject()" "$@"\n'
         f'exec "{sys.executable}" "$@"\n'
     )
     python.chmod(0o755)

@@ -59,5 +59,6 @@ def run_subject():
         graph=_work("inference", api="cudaGraphLaunch", graph=3),
         jax=_work("inference"),
     )
+    sys.modules["torch"] = sys.modules[__name__]  # Were it imported by that name, the tracer would patch it.
     del sys.argv[1:3]
     subject.main()
