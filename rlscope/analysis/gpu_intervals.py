@@ -20,8 +20,11 @@ def union(starts: np.ndarray, ends: np.ndarray, covered_until: int = 0) -> np.nd
 
 
 def contains(edges: np.ndarray, sorted_times: np.ndarray) -> np.ndarray:
-    counts = np.diff(np.searchsorted(sorted_times, edges), prepend=0, append=len(sorted_times))
-    return np.repeat(np.arange(len(counts)) % 2 == 1, counts)
+    if len(sorted_times):
+        first, last = np.searchsorted(edges, sorted_times[[0, -1]], "right")
+        if first == last:
+            return np.full(len(sorted_times), first % 2 == 1)
+    return np.searchsorted(edges, sorted_times, "right") % 2 == 1
 
 
 def length_before(edges: np.ndarray, times: np.ndarray) -> np.ndarray:

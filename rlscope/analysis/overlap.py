@@ -122,8 +122,7 @@ class _Pass:
         marks[1:-1].sort(kind="stable")  # which only has to merge the sorted parts
         what = marks[:-1].astype(np.uint8) & 7
         states = np.bitwise_xor.accumulate(np.uint8(1) << what) & sum(_BITS) if is_known else _UNKNOWN
-        stretch_ends = np.flatnonzero(what == _STRETCH_ENDS)
-        cells = np.repeat(slots * _STATES, np.diff(np.concatenate(([0], stretch_ends, [len(what)]))))
+        cells = (slots * _STATES).take(np.cumsum(what == _STRETCH_ENDS))
         cells += states
         marks >>= 3
         np.add.at(self._ns, cells, marks[1:] - marks[:-1])

@@ -34,16 +34,13 @@ def _decoded(chunks: Iterable[np.ndarray]) -> Iterator[tuple[np.ndarray, np.ndar
         codes, ticks = events >> 16, (events & 0xFFFF).astype(np.int64)
         advances = np.flatnonzero(codes >= layout.EVENT_ADVANCE_32)
         ticks[advances] <<= (0x10000 - codes[advances]) * 16
-        begins = np.flatnonzero((codes < layout.MAX_SITES) | (codes == layout.EVENT_GAP))
-        sites = np.concatenate(([live], np.minimum(codes.take(begins), _GAP)))
+        sites = np.empty(len(codes) + 1, np.intp)
+        sites[0], sites[1:] = live, np.minimum(codes, _GAP)
+        # Few events begin no site. Each run of them leaves the site before it live.
+        idle = np.flatnonzero((codes >= layout.MAX_SITES) & (codes != layout.EVENT_GAP))
+        sites[idle + 1] = sites[np.maximum.accumulate(idle * (np.diff(idle, prepend=-2) > 1))]
         live = int(sites[-1])
-        yield codes, ticks, np.repeat(sites, _run_lengths(begins, len(codes)))
-
-
-def _run_lengths(lasts: np.ndarray, length: int) -> np.ndarray:
-    """Of the runs that end at these indices, and of the rest."""
-    edges = np.concatenate(([-1], lasts, [length - 1]))
-    return edges[1:] - edges[:-1]
+        yield codes, ticks, sites[:-1]
 
 
 def _settlements(codes: np.ndarray, pending: int) -> tuple[np.ndarray, np.ndarray]:
@@ -115,7 +112,9 @@ class Slots:
                 held = np.flatnonzero(self._operation.take(sites) == pending)
                 places, targets = _settlements(codes, pending)
                 targets = np.append(targets, self._settled_after[pending][batch])
-                target = np.repeat(targets, _run_lengths(places, len(codes)))[held]
+                target = np.repeat(
+                    targets, np.diff(np.searchsorted(held, places, "right"), prepend=0, append=len(held))
+                )
                 owners = sites[held]
                 slots[held] = self._settled_slot.take(
                     self._held_row.take(owners) + target
