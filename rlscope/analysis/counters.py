@@ -14,7 +14,7 @@ Counters = dict[str, Any]
 Row = dict[str, Any]
 
 DISTORTED = "reading the counters slows each operation, so take the times from a run without --gpu-hw"
-_NOTABLE_SHARE = 0.25
+_NOTABLE_SHARE = 0.05
 
 
 def summarize_counters(traces: Sequence["Trace"], names: Sequence[str]) -> Counters | None:

@@ -138,7 +138,7 @@ def test_a_call_with_every_2021_flag(tmp_path):
         *(word for pair in flags.items() for word in pair),
         *("--pdb", "--debug"),
     )
-    assert result.stderr == "rls-plot: warning: no GPU hardware figure: the runs hold no hardware counters\n"
+    assert result.stderr == ""
     assert b"/MediaBox [ 0 0 504 360 ]" in (tmp_path / f"{SECONDS}.pdf").read_bytes()
     for name in (SECONDS, "CategoryTransitionPlot.category_python"):
         table = pd.read_csv(tmp_path / f"{name}.csv")
