@@ -30,4 +30,5 @@ if [[ ${KNOB[device]} == cpu ]]; then export CUDA_VISIBLE_DEVICES=''; fi
 if [[ ${KNOB[DEBUG]} == yes ]]; then set -x; fi
 # A tool that handles Ctrl-C itself would otherwise let the driver go on to its next step.
 trap 'exit 130' INT
-run_command "$@"
+# Bash reads a script as it goes: on one line, so that a `git pull` during a long study changes nothing.
+run_command "$@"; exit

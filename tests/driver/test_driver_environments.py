@@ -61,8 +61,9 @@ def test_a_missing_python_311_names_the_cure(bare_driver, tmp_path):
         f"import runpy, sys; sys.executable = '{tools}/python3'; "
         "sys.argv = sys.argv[2:]; runpy.run_path(sys.argv[0], run_name='__main__')"
     )
+    launch = f'exec "{sys.executable}" -c "{launcher}" "$@"'
     scripts = {
-        "python3": f'[ "$1" = --version ] && echo Python 3.12.1 || exec "{sys.executable}" -c "{launcher}" "$@"',
+        "python3": f'[ "$1" = --version ] && echo Python 3.12.1 || {launch}',
         "python3.11": "exit 127",
     }
     for name, body in scripts.items():
