@@ -102,10 +102,13 @@ class Session:
         skipped = settings.names_in(self.flags.get("skip_libraries", ""))
         for name in settings.NATIVE_LIBRARIES if self.intercepts else ():
             watcher.after(name, _note_skipping if name in skipped else self._guarded(libraries.patch_library))
-        # Exit handlers run last first, so ours sees the daemons that multiprocessing is about to end.
-        watcher.after("multiprocessing.util", lambda _: atexit.register(self._guarded(_note_daemons), None))
+        watcher.after("multiprocessing.util", self._watch_daemons)
         for name, adapt in adapters.ADAPTERS.items() if self._infers else ():
             watcher.after(name, self._guarded(functools.partial(self._adapt, adapt)))
+
+    def _watch_daemons(self, _: ModuleType) -> None:
+        """Exit handlers run last first, so ours sees the daemons that multiprocessing is about to end."""
+        atexit.register(self._guarded(_note_daemons), None)
 
     def _adapt(self, adapt: Callable[[ModuleType], None], module: ModuleType) -> None:
         if self._infers:

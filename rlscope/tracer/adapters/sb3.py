@@ -1,8 +1,4 @@
-"""Stable-Baselines3, and libraries built on its classes.
-
-The on-policy forward pass has no hook: it is a module's `forward`, which torch.compile must find as it
-is. It is recognised as in a plain PyTorch loop.
-"""
+"""Stable-Baselines3, and libraries built on its classes."""
 
 from typing import Any
 
@@ -23,6 +19,7 @@ def adapt(sb3: Any) -> None:
         save=Role("checkpoint"),
     )
     hook_family(common.policies.BasePolicy, predict=acting, predict_all=acting)
+    hook_family(common.policies.ActorCriticPolicy, forward=acting, predict_values=acting)
     hook_family(
         common.buffers.RolloutBuffer,
         add=storing,

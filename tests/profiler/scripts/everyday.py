@@ -70,6 +70,8 @@ facts["operators"] = [
 
 model = PPO("MlpPolicy", "CartPole-v1", n_steps=64, n_epochs=1, seed=0).learn(64)
 model.save("model.zip")
+compiled = torch.compile(model.policy, backend="eager")
+facts["compiled"] = compiled(torch.ones(1, 4), deterministic=True)[1].item()
 torch.save(model.policy, "policy.pt")
 torch.save(copy.deepcopy(model.policy.mlp_extractor), io.BytesIO())
 Path("env.pickle").write_bytes(cloudpickle.dumps(env))
