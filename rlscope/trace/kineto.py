@@ -4,6 +4,7 @@ import re
 from array import array
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -66,6 +67,8 @@ def read_kineto(path: Path) -> ImportedTrace:
                     raise foreign(
                         path, f"none of its first {_FOREIGN_EVENTS_TOLERATED:,} events is PyTorch's"
                     )
+        except _NotANumber as error:
+            raise RLScopeError(f"{path} is damaged: in event {number}, {error}") from error
         except KeyError as error:
             raise RLScopeError(f"{path} is damaged: event {number} has no {error}") from error
         except (AttributeError, TypeError, ValueError, ArithmeticError) as error:
@@ -75,10 +78,14 @@ def read_kineto(path: Path) -> ImportedTrace:
     return collected.finish()
 
 
-def _nanoseconds(microseconds: Any) -> int:
-    if not abs(microseconds) < 2**63:
-        raise OverflowError
-    return round(microseconds * 1000)
+class _NotANumber(Exception):
+    pass
+
+
+def _whole(name: str, value: Any, scale: int = 1) -> int:
+    if type(value) not in (int, Decimal) or not -(2**63) < value < 2**63:
+        raise _NotANumber(f"{name} is {str(value)[:40]!r}, which is no number of a usable size")
+    return round(value * scale)
 
 
 class _Collected:
@@ -103,16 +110,16 @@ class _Collected:
         return number
 
     def add(self, category: str, event: dict[str, Any]) -> None:
-        start, length = _nanoseconds(event["ts"]), _nanoseconds(event["dur"])
+        start, length = _whole("ts", event["ts"], 1000), _whole("dur", event["dur"], 1000)
         # Where CUPTI lost a record's times, it gives zeros.
         if length < 0 or (category in _ACTIVITIES and start == length == 0):
             self._warnings["some events have no valid times, and are left out"] = True
             return
         end, arguments = start + length, event.get("args") or {}
         if category in _ACTIVITIES:
-            device = int(arguments.get("device", event["pid"]))
+            device = _whole("device", arguments.get("device", event["pid"]))
             self._number(self._devices, device, MOST_DEVICES, "devices")
-            correlation = arguments.get("correlation", _NO_CORRELATION)
+            correlation = _whole("correlation", arguments.get("correlation", _NO_CORRELATION))
             self._activities.extend((start, end, correlation, device << 8 | _ACTIVITIES[category]))
             return
         thread = self._number(self._threads, (event["pid"], event["tid"]), MOST_THREADS, "threads")
@@ -124,7 +131,12 @@ class _Collected:
         if category in _CALLS:
             api = self._number(self._apis, name[:_LONGEST_NAME], MOST_APIS, "CUDA calls")
             self._calls.extend(
-                (start, end, arguments.get("correlation", _NO_CORRELATION), api << 16 | thread)
+                (
+                    start,
+                    end,
+                    _whole("correlation", arguments.get("correlation", _NO_CORRELATION)),
+                    api << 16 | thread,
+                )
             )
             return
         if name.startswith("autograd::engine::"):
