@@ -14,10 +14,9 @@ from pathlib import Path
 from calibration.gpu_check import prepare
 from calibration.gpu_check.context import Context
 from calibration.gpu_check.findings import Finding, all_passed, markdown
-from calibration.gpu_check.part import PARTS, run_part
+from calibration.gpu_check.part import PARTS, limit_sec, run_part
 
 FORMAT = 1
-PREPARATION_SEC = 40
 REPORT = "report.json"
 
 
@@ -69,17 +68,15 @@ def check(options: argparse.Namespace, scratch: Path) -> bool:
     if missing := prepare.install_missing(prepare.requirements(), options.wheels, site):
         heading += f" Missing or too old: {', '.join(missing)}; --download-wheels provides for that."
     _say(heading)
-    context = Context(scratch, output, torch_python, options.device, options.brief)
     environment = prepare.environment(scratch, copy, site)
     chosen = [name for name in PARTS if name in (options.parts or PARTS)]
     found: dict[str, list[Finding]] = {}
     seconds: dict[str, float] = {}
-    end = began + PREPARATION_SEC + sum(part.share_sec for part in PARTS.values())
     for number, name in enumerate(chosen):
-        reserved_sec = sum(PARTS[later].share_sec for later in chosen[number + 1 :])
         log, part_began = scratch / f"{name}.log", time.monotonic()
-        limit_sec = max(end - reserved_sec - part_began, 1)
-        found[name] = run_part(PARTS[name].function, context, environment, limit_sec, log)
+        limit = limit_sec(name, chosen[number + 1 :], part_began - began)
+        context = Context(scratch, output, torch_python, options.device, options.brief, limit)
+        found[name] = run_part(PARTS[name].function, context, environment, log)
         seconds[name] = round(time.monotonic() - part_began, 1)
         _say(f"{name} ({seconds[name]} s): {', '.join(finding.verdict for finding in found[name])}")
         with (output / "log.txt").open("ab") as logs:

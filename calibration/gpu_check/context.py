@@ -20,6 +20,8 @@ class Context(NamedTuple):
     torch_python: str
     device: str
     brief: bool
+    limit_sec: float
+    """After which the part is stopped."""
 
     def steps(self, usual: int) -> int:
         return min(usual, 8) if self.brief else usual

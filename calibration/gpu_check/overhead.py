@@ -18,7 +18,7 @@ from rlscope.cuda_calibration import read_costs
 MOST_SLOWDOWN, MOST_ERROR = 1.10, 0.03
 TORCH = "torch.profiler"
 CELL, REPETITIONS = "calibration", 3
-MOST_GROUPS, GROUP_SEC, ALL_GROUPS_SEC = 6, 8, 95
+MOST_GROUPS, GROUP_SEC = 6, 8
 
 
 def calibration(context: Context) -> Iterator[Finding]:
@@ -64,7 +64,7 @@ def slowdown(context: Context) -> Iterator[Finding]:
         groups.append(take_turns(contenders, seed, 0 if context.brief else GROUP_SEC))
         summaries.append(context.summary(name))
         print({name: seconds_of(of) if "blocks" in of else of for name, of in groups[-1].items()}, flush=True)
-        if context.brief or (time.monotonic() - began) / seed * (seed + 1) > ALL_GROUPS_SEC:
+        if context.brief or (time.monotonic() - began) / seed * (seed + 1) > 0.8 * context.limit_sec:
             break
     for summary in summaries:
         if gpu_of(summary)["covered_sec"] < 0.999 * summary["wall_sec"]:

@@ -6,7 +6,7 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from typing import NamedTuple
 from calibration.gpu_check.context import Context
 from calibration.gpu_check.findings import FAILED, NOT_MEASURED, Finding, NotMeasured
 
-GRACE_SEC = 5
+ALL_PARTS_SEC, GRACE_SEC = 460, 5
 
 
 class Part(NamedTuple):
@@ -27,7 +27,7 @@ def _ours(function: str, share_sec: float) -> Part:
     return Part(f"calibration.gpu_check.{function}", share_sec)
 
 
-# Quick ones first: each part also gets the time that those before it left over.
+# Quick ones first, so that the long ones get the time that they leave over.
 PARTS = {
     "fixture": _ours("features:fixture", 30),
     "training": _ours("kernels:training", 30),
@@ -41,9 +41,13 @@ PARTS = {
 }
 
 
-def run_part(
-    function: str, context: Context, environment: Mapping[str, str], limit_sec: float, log: Path
-) -> list[Finding]:
+def limit_sec(name: str, later: Sequence[str], elapsed_sec: float) -> float:
+    """A cold start may take more than its share, but a hang must leave the later parts most of theirs."""
+    free_sec = ALL_PARTS_SEC - elapsed_sec - 0.75 * sum(PARTS[other].share_sec for other in later)
+    return max(min(2.5 * PARTS[name].share_sec, free_sec), 1)
+
+
+def run_part(function: str, context: Context, environment: Mapping[str, str], log: Path) -> list[Finding]:
     """What it found before a crash or its time limit is kept."""
     found = log.with_suffix(".jsonl")
     found.touch()
@@ -59,9 +63,9 @@ def run_part(
             start_new_session=True,
         )
     try:
-        trouble = f"it ended with status {status}" if (status := process.wait(limit_sec)) else None
+        trouble = f"it ended with status {status}" if (status := process.wait(context.limit_sec)) else None
     except subprocess.TimeoutExpired:
-        trouble = f"it was stopped after {limit_sec:.0f} s"
+        trouble = f"it was stopped after {context.limit_sec:.0f} s"
     finally:
         _end_group(process)
     findings = [Finding(*json.loads(line)) for line in found.read_text().split("\n")[:-1]]

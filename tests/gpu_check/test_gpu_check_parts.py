@@ -11,7 +11,6 @@ import psutil
 import pytest
 
 from calibration.gpu_check import prepare
-from calibration.gpu_check.__main__ import PREPARATION_SEC
 from calibration.gpu_check.context import Context
 from calibration.gpu_check.features import judge_counters
 from calibration.gpu_check.findings import (
@@ -25,7 +24,7 @@ from calibration.gpu_check.findings import (
 )
 from calibration.gpu_check.kernels import Work, compare, work_in_kineto
 from calibration.gpu_check.overhead import TORCH, judge_times
-from calibration.gpu_check.part import GRACE_SEC, PARTS, run_part
+from calibration.gpu_check.part import GRACE_SEC, PARTS, limit_sec, run_part
 from rlscope.bench.turns import BARE, OURS, TWIN
 from rlscope.tracer.counters import COUNTS, EFFICIENCY, OCCUPANCY
 
@@ -107,14 +106,14 @@ def test_only_an_absent_option_does_not_spoil_the_outcome(verdict, outcome):
     assert "| one\\| two |" in text
 
 
-def run_source(tmp_path, body, limit_sec=60):
+def run_source(tmp_path, body, limit=60):
     prelude = "import os, signal, subprocess, time\nfrom calibration.gpu_check.findings import *\n"
     (tmp_path / "trial.py").write_text(
         f"{prelude}def part(context):\n yield judged('a', 'b', 'c', True)\n {body}"
     )
-    context = Context(tmp_path, tmp_path, sys.executable, "cpu", True)
+    context = Context(tmp_path, tmp_path, sys.executable, "cpu", True, limit)
     environment = os.environ | {"PYTHONPATH": str(prepare.CHECKOUT)}
-    return run_part("trial:part", context, environment, limit_sec, tmp_path / "trial.log")
+    return run_part("trial:part", context, environment, tmp_path / "trial.log")
 
 
 @pytest.mark.parametrize(
@@ -133,16 +132,22 @@ def test_a_part_that_breaks_keeps_what_it_had_found(tmp_path, body, verdict, mes
 
 def test_a_part_that_hangs_is_ended_with_its_children(tmp_path):
     body = "child = subprocess.Popen(['sleep', '600']); print(child.pid, flush=True); time.sleep(600)"
-    last = run_source(tmp_path, body, limit_sec=2)[-1]
+    last = run_source(tmp_path, body, limit=2)[-1]
     assert (last.verdict, "stopped after 2 s" in last.measured) == (F, True)
     for pid in map(int, (tmp_path / "trial.log").read_text().split()):
         assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
 
 
-def test_the_limits_add_up_to_less_than_eight_minutes():
-    assert PREPARATION_SEC + sum(part.share_sec for part in PARTS.values()) + GRACE_SEC < 480
+def test_even_if_every_part_hangs_each_gets_its_turn_within_eight_minutes():
+    elapsed_sec, names = 60, list(PARTS)
+    for number, name in enumerate(names):
+        limit = limit_sec(name, names[number + 1 :], elapsed_sec)
+        assert limit >= PARTS[name].share_sec / 2
+        elapsed_sec += limit + GRACE_SEC
+    assert elapsed_sec < 480
 
 
+@pytest.mark.integration
 def test_missing_dependencies_come_from_wheels_and_the_rest_are_named(tmp_path):
     with zipfile.ZipFile(tmp_path / "carried-2.0-py3-none-any.whl", "w") as wheel:
         wheel.writestr("carried.py", "")
