@@ -116,7 +116,7 @@ def quick_expr(
         jobs = experiments.microbenchmark_jobs(
             root, selection.workloads, training, iterations, repetitions or 5
         )
-    elif not selection.workloads:
+    elif not selection.workloads and experiment is Experiment.total_training_time:
         raise RLScopeError(
             "no workload is selected; give --algo, --env, --algo-env-group, --lunar, --atari or --bullet"
         )
@@ -141,6 +141,12 @@ def quick_expr(
         max_workers=1 if single_thread else None,
         verbosity=job.chosen_verbosity(verbosity, debug),
     )
+
+    def report_paired(name: str, groups: int) -> None:
+        from rlscope.bench import paired_experiments
+
+        print(paired_experiments.report(name, root, groups, replace, saved_only=plot))
+
     with job.debugging(debug, pdb):
         outcome = Outcome() if plot or not jobs else experiments.run(jobs, options)
         if dry_run:
@@ -154,8 +160,13 @@ def quick_expr(
 
             if not outcome.failures:
                 print(write_costs(jobs, output_directory))
+                report_paired("event_costs", repetitions or 5)
+        elif not selection.workloads:
+            report_paired("accuracy", repetitions or 3)
         else:
             _report(root, selection, counts, plot)
+            if experiment is Experiment.subtraction_validation and validate:
+                report_paired("accuracy", repetitions or 3)
     job.conclude(outcome, skip_errors)
 
 
