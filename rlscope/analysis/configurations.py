@@ -34,6 +34,11 @@ class Configuration:
         value = next(iter(self.traced.values()))["metadata"].get(key)
         return "" if value is None else str(value)
 
+    @property
+    def is_imported(self) -> bool:
+        """Another profiler recorded it, whose overhead we do not know."""
+        return any((run.get("correction") or {}).get("method") == "none" for run in self.traced.values())
+
 
 def in_operation(row: dict[str, Any]) -> bool:
     """Whether figures show this row of a summary's breakdown."""

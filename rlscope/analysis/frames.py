@@ -117,7 +117,7 @@ def transition_frame(
 
     layer = frame["short_category"]
     in_simulation = frame["operation"].map(stages.stage_of) == stages.SIMULATION
-    hidden = layer.isin(["Python", "GPU"]) | ((layer == "Simulator") & ~in_simulation)
+    hidden = layer.isin(["Python", "GPU", "Wait"]) | ((layer == "Simulator") & ~in_simulation)
     return frame[~hidden | layer.isin(include)].reset_index(drop=True)
 
 

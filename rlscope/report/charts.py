@@ -185,6 +185,8 @@ class Charts:
         caveats = []
         if not all(summary["complete"] for summary in self._summaries):
             caveats.append("Includes an incomplete run.")
+        if any(each.is_imported for each in self._configurations):
+            caveats.append("Imported traces are not corrected.")
         if len({(summary["hardware"] or {}).get("cpu") for summary in self._summaries}) > 1:
             caveats.append("The runs come from different processors.")
         if on_cpu == len(self._configurations):

@@ -125,11 +125,11 @@ def _time_plots(
 
     # The breakdown's labels may rest on columns that its remap snippet added.
     labels = dict(zip(frames[True]["rlscope_directory"], frames[True]["x_field"], strict=True))
-    overhead = overhead_frame(configurations, labels)
-    return [
-        *plots,
-        Plot([f"{_OVERHEAD}.all"], charts.overhead(overhead), request.breakdown_look, csv_bytes(overhead)),
-    ]
+    if corrected_runs := [each for each in configurations if not each.is_imported]:
+        overhead = overhead_frame(corrected_runs, labels)
+        chart = charts.overhead(overhead)
+        plots.append(Plot([f"{_OVERHEAD}.all"], chart, request.breakdown_look, csv_bytes(overhead)))
+    return plots
 
 
 def plan_overhead_plot(configurations: Sequence[Configuration], group: str) -> Plot:

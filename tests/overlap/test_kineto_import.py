@@ -294,6 +294,7 @@ def test_import_rebuild_and_plot_from_the_command_line(tmp_path):
 
     plotted = rls("rls-plot", "--rlscope-directories", run, "--output-directory", tmp_path / "plots")
     assert plotted.returncode == 0, plotted.stderr
+    assert not list((tmp_path / "plots").glob("*overhead_correction*"))
     table = pd.read_csv(next((tmp_path / "plots").glob("Overlap*.percent.csv")))
     assert dict(table.groupby("resource_overlap")["size"].sum().round()) == {
         "CPU": 57,
