@@ -20,6 +20,14 @@ def _new_witness() -> subprocess.Popen[bytes]:
     return subprocess.Popen(["/bin/cat"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
 
 
+def _has_left_our_group(child: subprocess.Popen[bytes]) -> bool:
+    """As `timeout` does."""
+    try:
+        return os.getpgid(child.pid) != os.getpgrp()
+    except ProcessLookupError:
+        return False
+
+
 def run_in_foreground(command: Sequence[str], environment: Mapping[str, str]) -> int:
     witness = _new_witness()
     child: subprocess.Popen[bytes] | None = None
@@ -30,7 +38,7 @@ def run_in_foreground(command: Sequence[str], environment: Mapping[str, str]) ->
             raise KeyboardInterrupt
         with suppress(subprocess.TimeoutExpired):
             witness.wait(_WITNESS_PATIENCE_SEC)
-        if witness.returncode != -number:
+        if witness.returncode != -number or _has_left_our_group(child):
             child.send_signal(number)
         if witness.returncode is not None:
             witness.communicate()

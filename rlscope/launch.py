@@ -46,6 +46,7 @@ def record(
     }
     try:
         results.write_json(directory / results.RUN, run | {"exit_status": None})
+        announced = (directory / results.RUN).read_bytes()
         status = run_in_foreground(command, environment)
     finally:
         refusals = results.refusals(directory)
@@ -59,10 +60,26 @@ def record(
             f"nothing was recorded: {reason}", exit_status=status if status >= 0 else 128 - status
         )
     try:
+        directory = _clear_of_the_programs_files(directory, announced)
         results.write_json(directory / results.RUN, run | {"exit_status": status})
-    except RLScopeError as error:
+    except (RLScopeError, OSError) as error:
         raise RLScopeError(str(error), exit_status=status) from error
     return directory, status
+
+
+def _clear_of_the_programs_files(directory: Path, announced: bytes) -> Path:
+    """If the program wrote a file under one of our names, it keeps the name and we move to a sub-folder."""
+    run_file = directory / results.RUN
+    is_still_ours = run_file.is_file() and run_file.read_bytes() == announced
+    ours = (settings.TRACE_DIRECTORY, *[results.RUN] * is_still_ours)
+    if not any(os.path.lexists(directory / name) for name in results.RUN_FILES if name not in ours):
+        return directory
+    names = (f"rlscope-{number}" for number in itertools.count(1))
+    folder = next(directory / name for name in names if not os.path.lexists(directory / name))
+    folder.mkdir()
+    for name in ours:
+        (directory / name).rename(folder / name)
+    return folder
 
 
 def deliver(directory: Path, wanted: Path, keep_original: bool, replace: bool) -> None:

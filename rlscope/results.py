@@ -73,7 +73,8 @@ def trace_files(directory: Path) -> list[Path]:
 
 def refusals(directory: Path) -> list[str]:
     """Why some interpreters could not start the tracer."""
-    return sorted({json.loads(path.read_bytes()) for path in (directory / TRACE_DIRECTORY).glob("*.refused")})
+    files = (directory / TRACE_DIRECTORY).glob("*.refused")
+    return sorted({path.read_text(errors="replace") or "a Python could not write its trace" for path in files})
 
 
 def read_traces(directory: Path) -> tuple[list["Trace"], list[str]]:

@@ -21,10 +21,10 @@ class Endings:
         self._daemons = {pid for trace in traces for pid in trace.notes.get("dismissed", ())}
 
     def name_of(self, trace: Trace) -> str:
-        """multiprocessing ends its daemons when their parent exits. One that was idle has lost nothing."""
+        """multiprocessing ends daemons with their parent or pool. One that was idle has lost nothing."""
         if (
             trace.ending == Ending.CUT_SHORT
-            and trace.pid in self._daemons
+            and str(trace.pid) in self._daemons
             and not _was_in_an_operation(trace)
         ):
             return "dismissed"

@@ -92,7 +92,7 @@ def _report(directory: Path, flags: settings.Flags, replace: bool, quiet: bool) 
     if not flags.get("skip_plot"):
         results.draw_figure(directory, summary)
     wanted = results.wanted_directory(directory)
-    if wanted and wanted.resolve() != directory.resolve():
+    if wanted and wanted.resolve() not in (directory.resolve(), Path(flags.get("directory", directory)).resolve()):
         launch.deliver(directory, wanted, keep_original="directory" in flags, replace=replace)
         directory = wanted
     if not quiet or "directory" not in flags:

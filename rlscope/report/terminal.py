@@ -164,7 +164,7 @@ def _side_work(summary: Summary) -> list[str]:
             f"Wait for {wait['workers']:.0f} workers: their simulation {wait['simulation_sec']:.3f} s, "
             f"waiting for the slowest {wait['slowest_sec']:.3f} s, transfer {wait['transfer_sec']:.3f} s"
         )
-    for role, title in (("worker", "Worker processes"), ("thread", "Other threads")):
+    for role, title in (("worker", "Workers over their own lives"), ("thread", "Other threads")):
         rows = [row for row in summary["breakdown"] if row["role"] == role]
         rows = [row for row in rows if row["operation"] not in stages.NOT_OPERATIONS]
         if rows:

@@ -27,7 +27,7 @@ _OPTIONAL = {
     "process_name": str,
     "wanted_directory": str,
     "exception": str,
-    "dismissed": [int],
+    "dismissed": {_ANY_KEY: bool},
     "counters": {_ANY_KEY: {"phase": int, "path": [str], "sums": dict.fromkeys(METRICS, float)}},
     **dict.fromkeys(("counters_absence", "counters_chip", "counters_problem"), str),
     **dict.fromkeys(("counters_lost", "counters_unread_phase"), int),

@@ -17,12 +17,13 @@ class Cue(IntEnum):
     NONE = 0
     NEUTRAL = 1
     INPUT = 2
-    FORWARD = 3
-    IN_PLACE = 4
-    BACKWARD = 5
-    RETURNS_CALLABLES = 6
-    OS_EXIT = 7
-    EXEC = 8
+    MODULE = 3
+    FORWARD = 4
+    IN_PLACE = 5
+    BACKWARD = 6
+    RETURNS_CALLABLES = 7
+    OS_EXIT = 8
+    EXEC = 9
 
 
 class HookKind(IntEnum):

@@ -35,6 +35,11 @@ def _patch_jax(patcher: Patcher, _: Any) -> None:
     patcher.patch_slots(native.ArrayImpl, "jax.Array", cpython.GET_BUFFER)
 
 
+def _patch_box2d(patcher: Patcher, _: Any) -> None:
+    """SWIG gives the Python classes their own copies of the extension's functions."""
+    patcher.patch(sys.modules["Box2D.Box2D"], "Box2D")
+
+
 class Library(NamedTuple):
     layer: Layer
     patch_specially: Callable[[Patcher, Any], None] | None = None
@@ -54,7 +59,7 @@ LIBRARIES = {
     "jax": Library(Layer.Backend, _patch_jax, native_package="jaxlib"),
     "pybullet": Library(Layer.Simulator),
     "ale_py": Library(Layer.Simulator),
-    "Box2D": Library(Layer.Simulator),
+    "Box2D": Library(Layer.Simulator, _patch_box2d),
     "mujoco": Library(Layer.Simulator),
     "mujoco_py": Library(Layer.Simulator),
 }

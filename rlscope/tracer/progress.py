@@ -7,6 +7,11 @@ from rlscope.tracer import _core
 NOT_REPORTED = -1
 
 
+def _count(value: float) -> float:
+    """Scripts say "no end" with infinity or sys.maxsize."""
+    return value if 0 <= value < 2**53 else NOT_REPORTED
+
+
 class Report(NamedTuple):
     fraction: float
     timesteps: float
@@ -53,7 +58,9 @@ class Coverage:
         _core.set_progress(
             self.passes,
             last.fraction - first.fraction,
-            last.timesteps - first.timesteps,
-            last.total_timesteps,
-            NOT_REPORTED if first.updates is None or last.updates is None else last.updates - first.updates,
+            _count(last.timesteps - first.timesteps),
+            _count(last.total_timesteps),
+            NOT_REPORTED
+            if first.updates is None or last.updates is None
+            else _count(last.updates - first.updates),
         )

@@ -103,6 +103,7 @@ class Session:
         for name in settings.NATIVE_LIBRARIES if self.intercepts else ():
             watcher.after(name, _note_skipping if name in skipped else self._guarded(libraries.patch_library))
         watcher.after("multiprocessing.util", self._watch_daemons)
+        watcher.after("multiprocessing.pool", self._guarded(_watch_pools))
         for name, adapt in adapters.ADAPTERS.items() if self._infers else ():
             watcher.after(name, self._guarded(functools.partial(self._adapt, adapt)))
 
@@ -135,6 +136,8 @@ class Session:
             try:
                 work(subject)
             except Exception as error:
+                if _is_from_a_signal_handler(error):
+                    raise
                 name = subject.__name__ if isinstance(subject, ModuleType) else "the program"
                 notes.warn(f"{name} is traced only in part: {error!r}", data_is_missing=True)
                 if self.flags.get("debug"):
@@ -183,6 +186,14 @@ class Session:
         notes.warn(f"operations nest more than 256 deep at {name!r}; deeper ones count as the 256th")
 
 
+def _is_from_a_signal_handler(error: Exception) -> bool:
+    import signal
+    import traceback
+
+    handlers = {getattr(signal.getsignal(number), "__code__", None) for number in signal.valid_signals()}
+    return any(frame.f_code in handlers for frame, _ in traceback.walk_tb(error.__traceback__))
+
+
 def _kernel_trusts_tsc() -> bool:
     try:
         with open(_CLOCK_SOURCE, "rb") as source:
@@ -210,7 +221,19 @@ def _note_skipping(module: ModuleType) -> None:
 
 def _note_daemons(_: None) -> None:
     children = sys.modules["multiprocessing"].active_children()
-    notes.record(dismissed=[child.pid for child in children if child.daemon])
+    notes.record(dismissed={child.pid: True for child in children if child.daemon})
+
+
+def _watch_pools(module: Any) -> None:
+    """Leaving `with Pool()` terminates the workers, and that is no accident."""
+    terminate = module.Pool.terminate
+
+    @functools.wraps(terminate)
+    def note_and_terminate(pool: Any) -> None:
+        notes.record(dismissed={getattr(worker, "pid", 0): True for worker in list(pool._pool)})
+        terminate(pool)
+
+    module.Pool.terminate = note_and_terminate
 
 
 def _note_version(module: ModuleType) -> None:

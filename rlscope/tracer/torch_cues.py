@@ -3,8 +3,9 @@
 from rlscope.tracer.codes import Cue
 
 _NAMES = {
+    Cue.INPUT: "as_tensor asarray from_numpy tensor __new__",
     # nn.Module.__call__ asks for the tracing state before every forward pass.
-    Cue.INPUT: "as_tensor asarray from_numpy tensor __new__ _get_tracing_state",
+    Cue.MODULE: "_get_tracing_state",
     Cue.FORWARD: "linear bilinear addmm mm bmm matmul __matmul__ einsum embedding conv1d conv2d conv3d "
     "lstm lstm_cell gru gru_cell rnn_tanh rnn_relu scaled_dot_product_attention",
     Cue.IN_PLACE: "__iadd__ __isub__ __imul__ __idiv__",

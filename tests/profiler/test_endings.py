@@ -72,8 +72,10 @@ WAITING = (
 )
 
 
-def start_waiting(folder, *arguments):
-    command = prof_command(folder / "out", sys.executable, write_script(folder, WAITING), *arguments)
+def start_waiting(folder, *arguments, launcher=()):
+    command = prof_command(
+        folder / "out", *launcher, sys.executable, write_script(folder, WAITING), *arguments
+    )
     process = subprocess.Popen(command, cwd=folder, start_new_session=True, stderr=subprocess.DEVNULL)
     wait_until((folder / "pid").exists)
     return process, int((folder / "pid").read_text())
@@ -85,6 +87,12 @@ def test_a_signal_reaches_the_script_exactly_once(tmp_path, send):
     send(process.pid, signal.SIGTERM)
     assert process.wait(60) == 11
     assert Run(process, tmp_path / "out").summary["complete"]
+
+
+def test_a_signal_follows_a_command_that_left_the_group(tmp_path):
+    process, _ = start_waiting(tmp_path, "handle", launcher=["setsid"])
+    os.killpg(process.pid, signal.SIGTERM)
+    assert process.wait(60) == 11
 
 
 def test_rls_run_recovers_a_long_call_after_everything_was_killed(tmp_path):

@@ -144,3 +144,17 @@ def test_rls_run_compares_runs_that_share_a_label(tmp_path):
 
 def test_rls_run_names_a_directory_without_traces(tmp_path):
     assert "holds no trace" in one_line(execute([*RUN, "--rlscope-directory", "."], tmp_path))
+
+
+def test_a_file_that_the_script_writes_under_one_of_our_names_is_kept(tmp_path):
+    run = profile(tmp_path, STEP + "open('out/summary.json', 'w').write('{\"reward\": 1}')")
+    assert run.summary == {"reward": 1}
+    assert json.loads((run.directory / "rlscope-1/summary.json").read_text())["complete"]
+    assert run.process.stderr.endswith("out/rlscope-1\n")
+
+
+def test_a_child_that_can_write_nothing_is_a_warning(tmp_path):
+    source = STEP + "os.system(f'ulimit -f 0; {sys.executable} -c pass')"
+    run = profile(tmp_path, source)
+    assert run.process.returncode == 0
+    assert run.warned("could not write its trace")

@@ -258,3 +258,14 @@ def test_the_short_form_survives_misnesting_and_its_limits(tmp_path):
     assert run.warned("more than 1000 operation names")
     assert run.rows(operation="(further names)")
     assert run.calls(operation="(no operation)", category="Wait") == 1
+
+
+def test_a_training_without_an_end_has_no_total(tmp_path):
+    source = """
+        rlscope.handle_rlscope_args(reports_progress=True)
+        with rlscope.prof.profile("p"):
+            for step, total in enumerate([float("inf"), sys.maxsize]):
+                rlscope.prof.report_progress(0, step, total)
+    """
+    summary = profile(tmp_path, CLASSIC + source).summary
+    assert (summary["env_steps"], summary["total_timesteps"], summary["progress_fraction"]) == (1, None, None)

@@ -85,3 +85,20 @@ def test_py_spy_works_alongside(tmp_path):
     run = profile(tmp_path, ANNOTATED, launcher=["py-spy", "record", "--idle", "-fraw", "-ostacks", "--"])
     assert run.calls(operation="step", category="Wait") == 1
     assert "advance (train.py" in (tmp_path / "stacks").read_text()
+
+
+def test_an_exception_from_a_signal_handler_is_not_swallowed(tmp_path):
+    source = """
+        import gymnasium
+        class Interrupted(gymnasium.vector.VectorEnv):
+            @property
+            def num_envs(self):
+                raise KeyboardInterrupt  # as a handler would, had the signal come just now
+            def step(self, actions):
+                print("stepped")
+        try:
+            Interrupted().step(0)
+        except KeyboardInterrupt:
+            print("interrupted")
+    """
+    assert profile(tmp_path, source, python=TORCH).process.stdout == "interrupted\n"

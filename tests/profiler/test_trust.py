@@ -139,6 +139,7 @@ def test_the_core_passes_its_tests_under_the_sanitizers(tmp_path):
     ]
     tests.append("tests/profiler/test_unedited_training.py::test_each_step_counts_once_however_it_is_wrapped")
     command = [sys.executable, "-m", "pytest", "-q", f"--basetemp={tmp_path}/runs", *tests]
+    command += ["-k", "not bare_environment"]  # which would drop the sanitizers' runtime
     tested = execute(command, tmp_path, env=environment, timeout=3000)
     assert [path.read_text() for path in tmp_path.glob("finding*")] == []
     assert tested.returncode == 0, tested.stdout

@@ -130,3 +130,29 @@ def test_a_scripts_own_operation_wins_over_inferred_ones(tmp_path):
     assert run.rows(stage="Simulation") == []
     assert run.seconds(operation="evaluation", stage="Other") > 0
     assert run.summary["env_steps"] == 1
+
+
+def test_probing_steps_and_replay_priorities_do_not_pass_for_inference(tmp_path):
+    source = """
+        import os, time, gymnasium, torch
+        env = gymnasium.make("CartPole-v1")
+        env.reset(), env.step(0)
+        network = torch.nn.Linear(4, 2)
+        torch.tensor(0), time.sleep(0)  # set-up
+        optimizer = torch.optim.SGD(network.parameters(), lr=0)
+        for _ in range(5):
+            observation, _ = env.reset()
+            action = network(torch.as_tensor(observation)).argmax().item()
+            os.write(1, b"")  # acting
+            env.step(action)
+            batch = torch.as_tensor(observation)
+            network(batch).sum().backward()
+            optimizer.step()
+            network(batch), os.fsync(os.open(".", 0))  # replay priorities
+            network(torch.as_tensor(observation)), env.step(action)
+    """
+    run = profile(tmp_path, source, python=TORCH)
+    stages = {call["name"]: call["stage"] for call in run.summary["native_calls"]}
+    waits = {stage: run.calls(stage=stage, category="Wait") for stage in STAGES}
+    assert stages["os.fsync"] == "Backpropagation"
+    assert (waits["Inference"], waits["Simulation"]) == (4, 0)  # the first action precedes the first step

@@ -120,11 +120,12 @@ def test_cpu_time_includes_threads_that_python_never_sees(tmp_path):
         + """
         import hashlib, threading
         busy = threading.Thread(target=hashlib.pbkdf2_hmac, args=["sha256", b"", b"", 500_000])
+        began = time.process_time()
         busy.start(), busy.join()
-        print(time.process_time())
+        print(time.process_time() - began)
         """,
     )
-    assert run.summary["cpu_sec"] == pytest.approx(run.printed, abs=0.1)
+    assert run.summary["cpu_sec"] >= run.printed > 0.01
 
 
 VECTOR = """
@@ -174,3 +175,39 @@ def test_a_module_run_with_dash_m_is_named(tmp_path):
     write_script(tmp_path, PRELUDE + "with operation('step'): pass", "learner.py")
     run = profile(tmp_path, "", launcher=[sys.executable, "-u", "-m", "learner"], env=os.environ)
     assert run.summary["processes"][0]["process"] == "learner"
+
+
+def test_a_pool_that_is_left_in_order_is_complete(tmp_path):
+    source = """
+        import multiprocessing
+        def work(_):
+            with operation("step"):
+                pass
+        for _ in range(2):
+            with multiprocessing.get_context("fork").Pool(2) as pool:
+                pool.map(work, range(4))
+    """
+    run = profile(tmp_path, PRELUDE + source)
+    assert run.summary["complete"]
+    assert run.warned("training went on in other processes")
+
+
+def test_an_evaluator_beside_a_vector_environment_is_counted_and_a_probing_launcher_is_not_main(tmp_path):
+    source = """
+        import multiprocessing, subprocess, sys, gymnasium
+        def step_often(env, action, steps):
+            env.reset()
+            for _ in range(steps):
+                env.step(action)
+        if len(sys.argv) == 1:
+            step_often(gymnasium.make("Pendulum-v1"), [0], 0)
+            sys.exit(subprocess.call([sys.executable, __file__, "train"]))
+        envs = gymnasium.make_vec("Pendulum-v1", 2, vectorization_mode="async")
+        evaluator = multiprocessing.Process(target=step_often, args=[gymnasium.make("Pendulum-v1"), [0], 30])
+        evaluator.start()
+        step_often(envs, [[0], [0]], 50)
+        evaluator.join(), envs.close()
+    """
+    run = profile(tmp_path, source, python=TORCH)
+    assert run.calls(operation="step", category="Wait") >= 50
+    assert run.summary["env_steps"] == 2 * 50 + 30

@@ -24,6 +24,7 @@ enum Cue {
     CUE_NONE,
     CUE_NEUTRAL,
     CUE_INPUT,
+    CUE_MODULE,
     CUE_FORWARD,
     CUE_IN_PLACE,
     CUE_BACKWARD,

@@ -97,12 +97,18 @@ static bool may_infer(const Thread *thread)
     return !thread->script_depth && (!thread->depth || operation_stages[thread->operation] == STAGE_OTHER);
 }
 
+/* Negative for an exception that is the program's: a signal handler may run inside a property. */
 static long vector_size(PyObject *arguments)
 {
     PyObject *size = PyTuple_Size(arguments) ? PyObject_GetAttrString(PyTuple_GetItem(arguments, 0), "num_envs") : NULL;
     long count = size ? PyLong_AsLong(size) : 1;
     Py_XDECREF(size);
-    PyErr_Clear();
+    if (PyErr_Occurred()) {
+        if (!PyErr_ExceptionMatches(PyExc_AttributeError) && !PyErr_ExceptionMatches(PyExc_TypeError)
+            && !PyErr_ExceptionMatches(PyExc_NotImplementedError))
+            return -1;
+        PyErr_Clear();
+    }
     return count > 0 ? count : 1;
 }
 
@@ -132,8 +138,11 @@ static PyObject *call_environment(const Hook *hook, Thread *thread, PyObject *ar
             loop_leave_startup();
     }
     bool opens_vector = hook->kind == HOOK_VECTOR_STEP && !thread->vector_size;
-    if (opens_vector)
-        thread->vector_size = vector_size(arguments);
+    if (opens_vector && (thread->vector_size = vector_size(arguments)) < 0) {
+        thread->vector_size = 0;
+        thread->env_depth = outer_depth;
+        return NULL;
+    }
     if (hook->kind != HOOK_VECTOR_STEP && thread->vector_size)
         thread->stepped_inside_vector |= hook->kind == HOOK_ENV_STEP;
 

@@ -6,22 +6,28 @@
  *   env.step | IDLE ... first tensor, ACTING ... | backward   both were Backpropagation
  *
  * After a backward pass the update goes on (optimiser, target network) through each backend call,
- * until one prepares an input or runs a network. */
+ * until one prepares an input or runs a network. A network that then runs on no new input, as for replay
+ * priorities, was still the update if another runs on a new input before the step. */
 #include "core.h"
 
 uint16_t resting_operation;
 static bool updating;
+static enum { NO_TAIL, AFTER_BACKWARD, RAN_ON_OLD_INPUT, THEN_NEW_INPUT } tail;
 
 void loop_reset(void)
 {
     resting_operation = OPERATION_STARTUP;
     updating = false;
+    tail = NO_TAIL;
 }
 
 void loop_leave_startup(void)
 {
-    if (resting_operation == OPERATION_STARTUP)
-        resting_operation = tracer.adapters ? OPERATION_PENDING_IDLE : OPERATION_NONE;
+    if (resting_operation != OPERATION_STARTUP)
+        return;
+    resting_operation = tracer.adapters ? OPERATION_PENDING_IDLE : OPERATION_NONE;
+    if (this_thread != &main_thread && !main_thread.depth) /* it may be waiting for this thread throughout */
+        main_thread.operation = OPERATION_NONE;
 }
 
 static void settle(uint16_t idle, uint16_t acting)
@@ -44,12 +50,23 @@ Site *loop_enter(uint8_t cue, uint8_t layer)
     bool continues_update = cue == CUE_IN_PLACE || (cue == CUE_NONE && is_idle && layer == LAYER_BACKEND);
     if (cue == CUE_BACKWARD || (updating && continues_update)) {
         updating = true;
+        tail = AFTER_BACKWARD;
         main_thread.operation = OPERATION_TRAIN;
         Site *site = ledger_stamp(&main_thread, false);
         settle(OPERATION_TRAIN, OPERATION_TRAIN);
         return site;
     }
-    if (cue == CUE_INPUT || cue == CUE_FORWARD)
+    if (cue == CUE_INPUT) {
+        tail = tail >= RAN_ON_OLD_INPUT ? THEN_NEW_INPUT : NO_TAIL;
+    } else if (cue == CUE_FORWARD && tail == AFTER_BACKWARD) {
+        tail = RAN_ON_OLD_INPUT;
+    } else if ((cue == CUE_MODULE || cue == CUE_FORWARD) && tail == THEN_NEW_INPUT) {
+        tail = NO_TAIL;
+        main_thread.operation = OPERATION_TRAIN;
+        ledger_stamp(&main_thread, false);
+        settle(OPERATION_TRAIN, OPERATION_TRAIN);
+    }
+    if (cue == CUE_INPUT || cue == CUE_MODULE || cue == CUE_FORWARD)
         main_thread.operation = resting_operation = OPERATION_PENDING_ACTING;
     if (cue == CUE_FORWARD)
         updating = false;
@@ -62,9 +79,15 @@ void loop_operation_opened(uint16_t operation, enum Origin origin)
     uint8_t stage = operation_stages[operation];
     if (origin != ORIGIN_INFERRED || stage == STAGE_INFERENCE || stage == STAGE_BACKPROPAGATION)
         loop_leave_startup();
+    if (operation == OPERATION_STARTUP && this_thread == &main_thread && !mapped->header.counters.updates) {
+        /* An optimiser is being built, so the steps so far only probed the environment. */
+        settle(OPERATION_STARTUP, OPERATION_STARTUP);
+        resting_operation = OPERATION_STARTUP;
+    }
     if (stage == STAGE_OTHER || this_thread != &main_thread)
         return;
     updating = false;
+    tail = NO_TAIL;
     bool was_acting = stage == STAGE_SIMULATION || origin == ORIGIN_INFERRED;
     settle(OPERATION_NONE, was_acting ? OPERATION_INFERENCE : OPERATION_NONE);
 }

@@ -26,6 +26,8 @@ static PyObject *tell_listener(const char *method, const char *format, const cha
     PyObject *type, *value, *traceback;
     PyErr_Fetch(&type, &value, &traceback);
     PyObject *answer = PyObject_CallMethod(tracer.listener, method, format, first, second);
+    if (!answer && PyErr_ExceptionMatches(PyExc_KeyboardInterrupt))
+        PyErr_SetInterrupt(); /* it is raised again once we have returned */
     PyErr_Restore(type, value, traceback);
     return answer;
 }

@@ -39,8 +39,11 @@ static __attribute__((noinline)) void *call_with_consequences(const Callable *en
     if (entry->cue != CUE_RETURNS_CALLABLES) {
         mapped->header.ending = ENDING_NONE;
     } else if (result) {
-        Py_XDECREF(PyObject_CallMethod(tracer.listener, "found_callables", "(O)", result));
-        PyErr_Clear();
+        /* The listener catches its own faults, so an exception here is a signal handler's. */
+        PyObject *answer = PyObject_CallMethod(tracer.listener, "found_callables", "(O)", result);
+        if (!answer)
+            Py_CLEAR(result);
+        Py_XDECREF(answer);
     }
     return result;
 }

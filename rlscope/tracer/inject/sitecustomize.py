@@ -36,7 +36,7 @@ def _report_refusal(error):
     try:
         directory = json.loads(os.environ["RLSCOPE_SETTINGS"])["flags"]["directory"]
         with open(os.path.join(directory, "trace", str(os.getpid()) + ".refused"), "w") as file:
-            json.dump(reason, file)
+            file.write(reason)
     except Exception:
         sys.stderr.write("rlscope: " + reason + "\n")
 
