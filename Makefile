@@ -6,7 +6,7 @@ GPU_PYTHON ?= python3
 
 test:
 	./run_bench.sh setup core torch
-	$(PYTEST) $(ARGS)
+	$(PYTEST) --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 test-integration:
 	./run_bench.sh setup

@@ -41,6 +41,7 @@ def record(
         "format": results.FORMAT,
         "program": Path(command[0]).name,
         "check": check,
+        "workload": os.environ.get("RLSCOPE_WORKLOAD"),
         "hardware": _hardware(),
         "gpu_absence": gpu_absence,
     }

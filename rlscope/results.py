@@ -74,7 +74,9 @@ def trace_files(directory: Path) -> list[Path]:
 def refusals(directory: Path) -> list[str]:
     """Why some interpreters could not start the tracer."""
     files = (directory / TRACE_DIRECTORY).glob("*.refused")
-    return sorted({path.read_text(errors="replace") or "a Python could not write its trace" for path in files})
+    return sorted(
+        {path.read_text(errors="replace") or "a Python could not write its trace" for path in files}
+    )
 
 
 def read_traces(directory: Path) -> tuple[list["Trace"], list[str]]:
@@ -207,7 +209,7 @@ def _rebuild_run(directory: Path, check: dict[str, Any] | None, costs: "CudaCost
     traces, missing = read_traces(directory)
     run = _read_versioned(directory / RUN, ("hardware",)) if (directory / RUN).exists() else {}
     summary = summarize(traces, check, missing)
-    summary["hardware"] = run.get("hardware")
+    summary |= {name: run.get(name) for name in ("hardware", "workload")}
     add_gpu(summary, traces, read_gpu_run(directory / TRACE_DIRECTORY, run.get("gpu_absence")), costs)
     counter_results.write_csv(directory, summary["gpu_hw"])
     if run.get("check"):

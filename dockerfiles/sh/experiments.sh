@@ -50,7 +50,7 @@ sb_bench() {
     local flags=()
     add_experiment_flags flags
     if [[ -n ${KNOB[max_passes]} ]]; then flags+=(--rlscope-max-passes "${KNOB[max_passes]}"); fi
-    run_tool rls-bench --dir "$OUTPUT/rlscope_bench/${KNOB[subdir]:-all}" stable-baselines \
+    run_tool rls-bench --dir "$OUTPUT/rlscope_bench/${KNOB[subdir]:-all}$(variant_suffix short)" stable-baselines \
         --unins-dir "$OUTPUT/expr_total_training_time" "${flags[@]}" "$@"
 }
 
@@ -87,7 +87,9 @@ run_stable_baselines_all() {
 quick_expr() {
     local flags=()
     add_experiment_flags flags
-    add_flags flags subdir
+    local subdir
+    subdir=${OWN_SUBDIR:-${KNOB[subdir]}}$(variant_suffix full)
+    if [[ -n $subdir ]]; then flags+=(--subdir "${subdir#.}"); fi
     if [[ ${KNOB[just_plot]} == yes ]]; then flags+=(--plot); fi
     # The `repetitions` knob beats a command's own count, as ARGS beat both.
     local repetitions=${KNOB[repetitions]:-${OWN_REPETITIONS-}}
@@ -126,7 +128,7 @@ debug_training() {
         for algo in "${algos[@]}"; do
             read -ra workload <<<"${DEBUG_WORKLOAD_OF[$algo]}"
             if [[ $config == instrumented ]]; then workload+=(--instrumented); fi
-            OWN_REPETITIONS=1 quick_expr total_training_time --subdir debug "${workload[@]}" "${@:3}"
+            OWN_REPETITIONS=1 OWN_SUBDIR=debug quick_expr total_training_time "${workload[@]}" "${@:3}"
         done
     done
 }

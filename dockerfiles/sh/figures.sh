@@ -151,10 +151,25 @@ publish_plots() {
     if ((${#measured[@]} == 0)); then
         RESULTS=$RLSCOPE_CHECKOUT/plots/summaries
         note "$OUTPUT holds no results of the study: drawing from the committed summaries in $RESULTS."
+    elif would_mix_two_studies "${measured[@]}"; then
+        FIGURES+=/partial
+        note "$OUTPUT holds only part of the study in plots/summaries: drawing into $FIGURES."
     elif ! only_echoing && [[ ${KNOB[dry_run]} == no ]]; then
         for folder in "${measured[@]}"; do copy_summaries "$OUTPUT/$folder" "$FIGURES/summaries/$folder"; done
     fi
     report_on_selected_cells "$@"
+}
+
+# True if a published cell is not among these folders.
+would_mix_two_studies() {
+    local set cell folder
+    for set in ${SETS_OF_FIG[all]}; do
+        for cell in ${CELLS_OF[$set]}; do
+            folder=$(cell_folder "$cell")
+            if has_results "$FIGURES/summaries/$folder" && ! is_among "$folder" "$*"; then return 0; fi
+        done
+    done
+    return 1
 }
 
 # Makes the copy of one cell equal to it, so that no repetition of an older study stays beside the new ones.

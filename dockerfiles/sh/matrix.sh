@@ -44,9 +44,13 @@ cell_folder() {
         reagent) name=/${passes:+$passes.}stable_baselines_hyperparams_yes ;;
         *) name=${passes:+.$passes} ;;
     esac
-    if [[ ${KNOB[scale]} == full ]]; then name+=.scale_full; fi
-    if [[ ${KNOB[device]} == cpu ]]; then name+=.device_cpu; fi
-    echo "$(framework_folder "$framework")/algo_$algo/env_$env$name"
+    echo "$(framework_folder "$framework")/algo_$algo/env_$env$name$(variant_suffix short)"
+}
+
+# variant_suffix DEFAULT_SCALE keeps the results of another scale or device apart.
+variant_suffix() {
+    if [[ ${KNOB[scale]:-$1} != "$1" ]]; then printf '.scale_%s' "${KNOB[scale]}"; fi
+    if [[ ${KNOB[device]} == cpu ]]; then printf .device_cpu; fi
 }
 
 has_results() {
@@ -92,9 +96,31 @@ select_cells() {
     fi
 }
 
+# Sorts ARGS into the caller's for_schedule, for_profiler and for_trainer.
+sort_arguments() {
+    while (($# > 0)); do
+        case $1 in
+            --retry | --timeout | --idle-timeout | --gpus | --max-workers | --verbosity)
+                for_schedule+=("${@:1:2}")
+                shift || true
+                ;;
+            --retry=* | --timeout=* | --idle-timeout=* | --gpus=* | --max-workers=* | --verbosity=* | --tee)
+                for_schedule+=("$1")
+                ;;
+            --replace | --gpu-hw | --re-calibrate | --re-plot | --no-parallel-runs | --cuda-* | --no-cuda-*)
+                for_profiler+=("$1")
+                ;;
+            *) for_trainer+=("$1") ;;
+        esac
+        shift || true
+    done
+}
+
 # Queues SELECTED_CELLS, with the arguments added to each, and runs them all in one schedule.
 train_cells() {
     local cell framework algo env environments=() flags=() queue=${TMPDIR:-/tmp}/run_bench.queue.sh status=0
+    local for_schedule=() for_profiler=() for_trainer=()
+    sort_arguments "$@"
     for cell in "${SELECTED_CELLS[@]}"; do
         IFS=: read -r framework algo env _ <<<"$cell"
         check_cell "$framework" "$algo" "$env"
@@ -106,9 +132,10 @@ train_cells() {
     # Each driver has its own queue, so two of them never mix their lines.
     only_echoing || queue=$(mktemp --tmpdir run_bench.XXXXXX.sh) || exit
     for cell in "${SELECTED_CELLS[@]}"; do
-        queue_cell "$queue" "$cell" "$@" || { status=$?; break; }
+        queue_cell "$queue" "$cell" "${for_trainer[@]}" || { status=$?; break; }
     done
     add_flags flags retry dry_run
+    flags+=("${for_schedule[@]}")
     if ((status == 0)); then run_tool rls-run-expr --sh "$queue" --run-sh "${flags[@]}" || status=$?; fi
     only_echoing || rm -f -- "$queue"
     return "$status"
@@ -119,7 +146,7 @@ queue_cell() {
     IFS=: read -r framework algo env tf_functions <<<"$cell"
     if [[ ${KNOB[calibrate]} != no ]]; then line+=(--calibrate --parallel-runs); fi
     add_flags line retry re_calibrate re_plot dry_run
-    line+=("$RLSCOPE_CHECKOUT/.venvs/${ENVIRONMENT_OF[$framework]}/bin/python")
+    line+=("${for_profiler[@]}" "$RLSCOPE_CHECKOUT/.venvs/${ENVIRONMENT_OF[$framework]}/bin/python")
     line+=(-m "rlscope.workloads.$framework" --algo "$algo" --env "$env")
     if [[ $framework == tf_agents ]]; then
         line+=(--use-tf-functions "$tf_functions")

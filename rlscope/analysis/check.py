@@ -19,7 +19,7 @@ def paired_ticks(blocks: np.ndarray) -> np.ndarray:
     pairs = [np.empty((0, 2))]
     kinds = blocks["phase"].astype(int) * layout.MAX_OPERATIONS + blocks["operation"]
     for kind in np.unique(kinds):
-        own = blocks[kinds == kind]
+        own = blocks[kinds == kind][2:]  # The first may hold one-off work, such as building a graph.
         two_by_two = own[: len(own) // 2 * 2].reshape(-1, 2)
         two_by_two = two_by_two[two_by_two["traced"].sum(axis=1) == 1]
         is_traced = two_by_two["traced"] == 1

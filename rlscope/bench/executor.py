@@ -18,6 +18,7 @@ from rlscope.bench import processes, slots
 from rlscope.bench.jobs import PROFILER, Job, Options
 from rlscope.bench.ledger import Ledger
 from rlscope.bench.locks import Locks
+from rlscope.bench.status import shared_settings_of
 from rlscope.bench.supervisor import Order, Report, describe_exit
 
 _PACKAGE_PARENT = Path(rlscope.__file__).parent.parent
@@ -125,7 +126,8 @@ class LocalExecutor:
         return Order(
             command=command,
             # Unbuffered, so that the log of a job that hangs or is killed shows how far it got.
-            environment={"PYTHONUNBUFFERED": "1", **os.environ, **placement, **job.variables},
+            environment={"PYTHONUNBUFFERED": "1", **os.environ, **placement, **job.variables}
+            | {"RLSCOPE_WORKLOAD": shared_settings_of(job)},
             working_directory=os.getcwd(),
             cores=slot.cpus,
             logfile=str(job.logfile.absolute()),

@@ -76,6 +76,8 @@ def choose_gpus(request: str) -> list[str]:
         return []
     gpus = list(dict.fromkeys(request.replace(" ", "").split(",")))
     if unseen := [gpu for gpu in gpus if gpu.isdigit() and gpu not in visible_gpus()]:
+        if allowed := os.environ.get("CUDA_VISIBLE_DEVICES"):
+            raise RLScopeError(f"--gpus {','.join(unseen)} is outside CUDA_VISIBLE_DEVICES={allowed}")
         print(f"Warning: GPU {','.join(unseen)} is not visible here; jobs may use the CPU.", file=sys.stderr)
     return gpus
 

@@ -4,6 +4,7 @@ import hashlib
 import json
 from enum import Enum
 
+from rlscope.bench.environments import CHECKOUT
 from rlscope.bench.jobs import Job
 from rlscope.bench.ledger import Ledger
 
@@ -26,9 +27,20 @@ def workload_of(job: Job) -> tuple[str, ...]:
     )
 
 
+def _digest(settings: object) -> str:
+    """A digest, because a command line or a variable may hold a secret. The checkout may be moved."""
+    environments = json.dumps(f"{CHECKOUT}/.venvs/").strip('"')
+    text = json.dumps(settings, sort_keys=True).replace(environments, "{environments}/")
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
 def settings_of(job: Job) -> str:
-    """A digest, because a command line or a variable may hold a secret."""
-    return hashlib.sha256(json.dumps([workload_of(job), job.variables], sort_keys=True).encode()).hexdigest()
+    return _digest([workload_of(job), job.variables])
+
+
+def shared_settings_of(job: Job) -> str:
+    """What the repetitions of one cell have in common."""
+    return _digest([workload_of(job), dict(job.environment)])
 
 
 def status_of(job: Job) -> Status:

@@ -33,6 +33,18 @@ class Config(str, Enum):
     uninstrumented = "uninstrumented"
     check = "check"
     gpu_hw = "gpu-hw"
+    interception = "interception"
+    gpu_activities = "gpu-activities"
+    no_gpu_activities = "no-gpu-activities"
+    gpu_activities_api_time = "gpu-activities-api-time"
+
+
+# The 2021 calibration runs, as (API totals, API events, activities). The CPU side stays on: overlap needs it.
+_CUDA_CONFIGS = {
+    Config.interception: CudaSwitches(True, True, False),
+    Config.gpu_activities: CudaSwitches(True, False, True),
+    Config.no_gpu_activities: CudaSwitches(True, False, False),
+}
 
 
 def _epilog() -> str:
@@ -58,7 +70,8 @@ def prof(
     command: Annotated[list[str] | None, typer.Argument(metavar="COMMAND...", show_default=False)] = None,
     replace: Annotated[bool, typer.Option("--replace", help="Overwrite the directory's results.")] = False,
     config: Annotated[
-        Config, typer.Option(help="uninstrumented only times the run; check measures the overhead.")
+        Config,
+        typer.Option(metavar="NAME", help="uninstrumented only times the run; check measures the overhead."),
     ] = Config.full,
     quiet: Annotated[bool, typer.Option("--quiet", help="Print no table.")] = False,
     cuda_api_calls: cuda_options.ApiCalls = True,
@@ -74,7 +87,7 @@ def prof(
         raise RLScopeError("no command to profile; try `rls-prof python train.py`")
     flags = context.obj | ({"disable": True} if config is Config.uninstrumented else {})
     gpu_hw = cuda_options.wants_counters(gpu_hw, config.value, flags)
-    cuda = CudaSwitches(cuda_api_calls, cuda_api_events, cuda_activities)
+    cuda = _CUDA_CONFIGS.get(config) or CudaSwitches(cuda_api_calls, cuda_api_events, cuda_activities)
     directory, status = launch.record(command, flags, replace, config is Config.check, cuda, gpu_hw)
     try:
         _report(directory, flags, replace, quiet)
@@ -92,7 +105,10 @@ def _report(directory: Path, flags: settings.Flags, replace: bool, quiet: bool) 
     if not flags.get("skip_plot"):
         results.draw_figure(directory, summary)
     wanted = results.wanted_directory(directory)
-    if wanted and wanted.resolve() not in (directory.resolve(), Path(flags.get("directory", directory)).resolve()):
+    if wanted and wanted.resolve() not in (
+        directory.resolve(),
+        Path(flags.get("directory", directory)).resolve(),
+    ):
         launch.deliver(directory, wanted, keep_original="directory" in flags, replace=replace)
         directory = wanted
     if not quiet or "directory" not in flags:

@@ -10,7 +10,7 @@ from typing import Any
 
 from rlscope.analysis.configurations import Configuration, Summary, in_figure_order, in_operation
 from rlscope.errors import RLScopeError
-from rlscope.results import CHECK_DIRECTORY, read_summary
+from rlscope.results import read_summary
 from rlscope.tracer.counters import COUNTS, WEIGHTS
 
 _REPETITION = re.compile(r"config_\w+_repetition_(\d+)")
@@ -80,8 +80,8 @@ def load_configurations(
 
 
 def _is_check(run: Path) -> bool:
-    """A calibration check switches tracing on and off, so its summary is no breakdown of the training."""
-    return run.name.startswith(CHECK_DIRECTORY)
+    """A calibration run has part of the tracer switched off, so it is no breakdown of the training."""
+    return run.name.startswith("config_calibration_")
 
 
 def _runs_in(directory: Path) -> list[Path]:
@@ -159,6 +159,13 @@ def _configuration(
         values = sorted({str(summary["metadata"].get(key)) for summary in configuration.traced.values()})
         if len(values) > 1:
             raise RLScopeError(f"the repetitions of {directory} differ in {key}: {', '.join(values)}")
+    summaries = configuration.traced.values()
+    if len({summary.get("workload") for summary in summaries} - {None}) > 1:
+        raise RLScopeError(f"the repetitions of {directory} ran with different settings; finish their rerun")
+    if len({summary.get("gpu") is None for summary in summaries}) > 1:
+        raise RLScopeError(
+            f"only some repetitions of {directory} measured the GPU; rerun them with --replace"
+        )
     return configuration
 
 

@@ -83,12 +83,17 @@ def test_plots_uses_committed_summaries_only_while_output_has_none(bare_driver, 
 
     for name in (FIRST, "summary.json", "failed_attempt/summary.json"):
         write(bare_driver.output / A2C / name, "measured")
+    assert "only part of the study" in bare_driver.run("plots").stderr
+    assert (bare_driver.checkout / "plots/partial/stable_baselines_fig_10_algo_choice" / CSV).exists()
+    assert {path.read_text() for path in summaries.rglob("*.json")} == {"committed"}
+
+    write(bare_driver.output / SAC / FIRST, "measured")
     result = bare_driver.run("plots")
     assert "committed summaries" not in result.stderr and "plots/summaries/" not in result.stdout
     assert {str(path.relative_to(summaries)): path.read_text() for path in summaries.rglob("*.json*")} == {
         f"{A2C}/{FIRST}": "measured",
         f"{A2C}/summary.json": "measured",
-        f"{SAC}/{FIRST}": "committed",
+        f"{SAC}/{FIRST}": "measured",
     }
 
 
@@ -104,3 +109,15 @@ def test_the_tool_is_stopped_when_the_driver_dies(bare_driver, tools, ending):
     process.send_signal(ending)
     assert process.stdout.read() == "stopped\n"
     process.communicate()
+
+
+def test_arguments_reach_the_tool_that_they_are_for(bare_driver):
+    arguments = ("--replace", "--timeout", "60", "--seed", "3")
+    queued, scheduled = bare_driver.run("run_sb3", *arguments, DRY_RUN="yes").stdout.splitlines()[:2]
+    assert "--parallel-runs --replace " in queued and queued.endswith("--seed 3")
+    assert scheduled.endswith("--run-sh --timeout 60")
+
+
+def test_experiments_on_another_device_keep_their_own_results(bare_driver):
+    for command, folder in (("run_debug_all", "debug.device_cpu"), ("sb_train", "all.device_cpu")):
+        assert folder in bare_driver.run(command, DRY_RUN="yes", device="cpu").stdout

@@ -1,7 +1,7 @@
 """Which runs a list of directories stands for."""
 
 import pytest
-from plot_runs import cell, row, save, save_repetitions, summary, untraced
+from plot_runs import cell, gpu_rows, row, save, save_repetitions, summary, untraced
 
 from rlscope.errors import RLScopeError
 from rlscope.report.inputs import load_configurations
@@ -77,3 +77,22 @@ def test_a_summary_saved_by_a_windows_editor_reads_the_same(tmp_path):
     before = load_configurations([tmp_path], print)
     path.write_text(path.read_text().replace(", ", ",\r\n"), encoding="utf-8-sig")
     assert load_configurations([tmp_path], print) == before
+
+
+def test_the_baselines_of_a_gpu_calibration_are_no_repetitions(tmp_path):
+    save_repetitions(tmp_path, [summary(gpu_rows())])
+    save_repetitions(tmp_path, [summary()], config="calibration_no_cupti")
+    (configuration,) = load_configurations([tmp_path], warn=pytest.fail)
+    assert configuration.traced[1]["gpu"]
+
+
+@pytest.mark.parametrize(
+    ("contents", "cause"),
+    [
+        ([summary(workload="old"), summary(workload="new")], "different settings"),
+        ([summary(gpu_rows()), summary()], "only some repetitions"),
+    ],
+)
+def test_repetitions_that_do_not_belong_together_are_refused(tmp_path, contents, cause):
+    with pytest.raises(RLScopeError, match=cause):
+        load_configurations([save_repetitions(tmp_path, contents)], warn=pytest.fail)

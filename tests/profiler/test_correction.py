@@ -105,7 +105,7 @@ def test_a_real_check_alternates_evenly(tmp_path):
     run = profile(tmp_path, source, launcher=["--config", "check"])
     assert results.read_summary(run.directory)["complete"] is False
     (trace,), _ = results.read_traces(run.directory)
-    assert check.evaluate(trace)["pairs"] == 1000
+    assert check.evaluate(trace)["pairs"] == 999
     assert run.calls(operation="step", category="Wait") in (1000, 1001)
 
 

@@ -117,10 +117,14 @@ def find_cupti() -> Cupti:
             return Cupti(chosen)
         except OSError as error:
             raise NotMeasured(f"libcupti could not be loaded ({error}); {_INSTALL}") from error
+    refusal = NotMeasured(f"no libcupti was found; {_INSTALL}")
     for path in _usual_places((12, 13) if re.search(r"/libcudart\S*\.so\.12", loaded) else (13, 12)):
-        with suppress(OSError):
-            return Cupti(path)
-    raise NotMeasured(f"no libcupti was found; {_INSTALL}")
+        try:
+            with suppress(OSError):
+                return Cupti(path)
+        except NotMeasured as too_old:
+            refusal = too_old
+    raise refusal
 
 
 def _usual_places(majors: tuple[int, int]) -> Iterator[str]:
