@@ -59,12 +59,12 @@ def unmeasured(*args: Any, **kwargs: Any) -> AbstractContextManager[None]:
     return nullcontext()
 
 
-def answered_from(known: dict[Any, Any]) -> Callable[[Function], Function]:
+def answered_from(known: dict[Any, Any], is_method: bool = False) -> Callable[[Function], Function]:
     """A known name is looked up in C, without a frame. torch.compile sees no operation at all."""
 
     def decorate(function: Function) -> Function:
         function._torchdynamo_inline = unmeasured  # type: ignore[attr-defined]
-        return cast(Function, _core.Hook(function, HookKind.LOOK_UP, 0, known))
+        return cast(Function, _core.Hook(function, HookKind.LOOK_UP, int(is_method), known))
 
     return decorate
 

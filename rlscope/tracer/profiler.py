@@ -36,10 +36,7 @@ _strict_operations: dict[str, _StrictOperation] = {}
 
 
 @answered_from(_strict_operations)
-def _strict_operation(operation: str, skip: bool = False) -> AbstractContextManager[None]:
-    """Count a block under this name. Operations form a stack, and a name cannot nest in itself."""
-    if skip:
-        return nullcontext()
+def _strict_operation(operation: str) -> _StrictOperation:
     if isinstance(operation, str) and operation in _strict_operations:
         return _strict_operations[operation]
     created = _StrictOperation(operation, _strict_operation, is_strict=True)
@@ -50,7 +47,6 @@ def _strict_operation(operation: str, skip: bool = False) -> AbstractContextMana
 
 class Profiler:
     def __init__(self, flags: settings.Flags, reports_progress: bool, delay: bool, adapters: bool) -> None:
-        self.operation = _strict_operation
         self.flags = flags
         self.directory: str = flags["directory"]
         self.max_passes: int | None = flags.get("max_passes")
@@ -101,11 +97,16 @@ class Profiler:
         if not self._is_armed():
             raise RLScopeAPIError("delay=True, but enable_tracing() was never called: nothing was traced")
 
+    @answered_from(_strict_operations, is_method=True)
+    def operation(self, operation: str, skip: bool = False) -> AbstractContextManager[None]:
+        """Count a block under this name. Operations form a stack, and a name cannot nest in itself."""
+        return nullcontext() if skip else _strict_operation(operation)
+
     def set_operation(self, operation: str) -> None:
         _strict_operation(operation).__enter__()
 
     def end_operation(self, operation: str) -> None:
-        _strict_operation(operation).__exit__()  # type: ignore[call-arg]
+        _strict_operation(operation).__exit__()
 
     def set_process_name(self, process_name: str) -> None:
         notes.record(process_name=str(process_name))

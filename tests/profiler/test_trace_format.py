@@ -28,6 +28,7 @@ def test_totals_timeline_and_buckets_agree_to_the_tick(tmp_path, seed):
         totals[int(site["phase"]), int(site["operation"]), int(site["layer"])] += int(site["ticks"])
     assert +sweep(trace) == +totals
     assert totals.total() == trace.header["live_since"] - trace.header["start"]["ticks"]
+    assert (trace.sites["own_ticks"] <= trace.sites["ticks"]).all()  # none of our own work counts twice
     latest = {int(row["site"]): int(row["ticks"]) for _, rows in trace.buckets for row in rows}
     assert sum(latest.values()) == trace.sites["ticks"].sum()
 

@@ -13,10 +13,10 @@ enum HookKind { HOOK_OPERATION, HOOK_ENV_STEP, HOOK_VECTOR_STEP, HOOK_ACTING, HO
 typedef struct {
     PyObject head;
     PyObject *function;
-    PyObject *answers; /* for HOOK_LOOK_UP: what the function has returned, by its one argument */
+    PyObject *answers; /* for HOOK_LOOK_UP: what the function has returned, by its last argument */
     PyObject *weak_references;
     PyObject *(*vectorcall)(PyObject *, PyObject *const *, size_t, PyObject *);
-    uint16_t target; /* an operation, or a callable for HOOK_LAYER */
+    uint16_t target; /* an operation; for HOOK_LAYER a callable; for HOOK_LOOK_UP that argument's place */
     uint8_t kind;
 } Hook;
 
@@ -41,8 +41,8 @@ static PyObject *look_up(PyObject *self, PyObject *const *values, size_t flagged
 {
     const Hook *hook = (Hook *)self;
     Py_ssize_t count = (Py_ssize_t)(flagged_count & PY_SSIZE_T_MAX);
-    bool is_plain = count == 1 && !names && PyUnicode_CheckExact(values[0]);
-    PyObject *answer = is_plain ? PyDict_GetItemWithError(hook->answers, values[0]) : NULL;
+    bool is_plain = count == hook->target + 1 && !names && PyUnicode_CheckExact(values[hook->target]);
+    PyObject *answer = is_plain ? PyDict_GetItemWithError(hook->answers, values[hook->target]) : NULL;
     return LIKELY(answer) ? Py_NewRef(answer) : call_with_vector(hook->function, values, count, names);
 }
 

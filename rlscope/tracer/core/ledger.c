@@ -34,6 +34,7 @@ void ledger_begin(uint64_t timeline_budget)
 
 static __attribute__((noinline)) void maintain(uint64_t now)
 {
+    uint64_t began = read_ticks(); /* not `now`: a flush since then has counted itself */
     heartbeat_start();
     if (pace_is_due && tracer.timing && this_thread == &main_thread && owner == &main_thread && !guests) {
         uint64_t ticks = pace_measure();
@@ -47,7 +48,7 @@ static __attribute__((noinline)) void maintain(uint64_t now)
         bucket_due = now + (width > SHORTEST_BUCKET_TICKS ? width : SHORTEST_BUCKET_TICKS);
     }
     maintenance_due = bucket_due;
-    mapped->sites[mapped->header.live_site].own_ticks += read_ticks() - now;
+    mapped->sites[mapped->header.live_site].own_ticks += read_ticks() - began;
 }
 
 void ledger_wake(void)
