@@ -2,11 +2,15 @@ TOOLS := .venvs/core/bin
 PYTEST := $(TOOLS)/python -m pytest
 GPU_PYTHON ?= python3
 
-.PHONY: test test-integration test-long lint plots bench gpu-check
+.PHONY: test test-extras test-integration test-long lint plots bench gpu-check
 
 test:
 	./run_bench.sh setup core torch
 	$(PYTEST) --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+test-extras:
+	./run_bench.sh setup core extras
+	.venvs/extras/bin/python -m pytest tests/extras -m 'not long' $(ARGS)
 
 test-integration:
 	./run_bench.sh setup
@@ -15,6 +19,7 @@ test-integration:
 test-long:
 	./run_bench.sh setup
 	$(PYTEST) -m long -rP $(ARGS)
+	.venvs/extras/bin/python -m pytest tests/extras -m long -rP $(ARGS)
 
 lint:
 	./run_bench.sh setup core

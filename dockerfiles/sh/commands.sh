@@ -24,7 +24,7 @@ offer_study() {
     offer quick 'three Stable-Baselines3 runs, their table and a figure'
     offer all_run 'train the whole matrix, draw its figures, write its TeX'
     offer plots 'redraw the study into plots/, with its summaries' publish_plots
-    offer setup '[core|torch|tensorflow ...]: create environments ahead of use'
+    offer setup '[core|torch|tensorflow|extras ...]: create environments ahead of use'
     offer 'do_all' 'COMMAND...: several commands in turn'
     offer help 'this text' print_help
     heading 'Parts of the study'

@@ -26,7 +26,7 @@ declare -A SAME_AS=(
 
 # name | default | values, or their kind in capitals | meaning
 KNOB_TABLE=(
-    'fig|all|all framework_choice algo_choice simulator_choice algo_env modern_frameworks|part of the matrix'
+    'fig|all|all framework_choice algo_choice simulator_choice algo_env modern_frameworks compiler text|part of the matrix; all leaves out compiler and text'
     "framework|all|all $FRAMEWORKS|one framework's cells"
     "algo||$ALGOS|filter the matrix; the algorithm of run_<framework> (ppo means ppo2)"
     'env||ENV|filter the matrix'

@@ -80,6 +80,7 @@ cell_hint() {
 select_cells() {
     local wanted_framework=$1 set cell framework algo env offered=''
     SELECTED_CELLS=()
+    [[ -v SETS_OF_FIG[${KNOB[fig]}] ]] || refuse "fig=${KNOB[fig]} goes with all_run only"
     for set in ${SETS_OF_FIG[${KNOB[fig]}]}; do
         for cell in ${CELLS_OF[$set]}; do
             IFS=: read -r framework algo env _ <<<"$cell"
@@ -169,7 +170,11 @@ run_matrix() {
 }
 
 all_run() {
-    run_matrix '' "$@"
+    case ${KNOB[fig]} in
+        compiler) run_compiler_study "$@" ;;
+        text) run_text_study "$@" ;;
+        *) run_matrix '' "$@" ;;
+    esac
 }
 
 run_one_cell() {

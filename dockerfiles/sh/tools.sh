@@ -23,8 +23,8 @@ echo_call() {
 
 setup() {
     local name
-    if (($# == 0)); then set -- core torch tensorflow; fi
-    for name; do require_choice "unknown Python environment '$name'" "$name" 'core torch tensorflow'; done
+    if (($# == 0)); then set -- core torch tensorflow extras; fi
+    for name; do require_choice "unknown Python environment '$name'" "$name" 'core torch tensorflow extras'; done
     echo_call "${INSTALLER[@]}" "$@"
     require_environments "$@"
 }

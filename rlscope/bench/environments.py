@@ -26,7 +26,10 @@ PYTHON_VERSIONS = {
     "core": ("3.11", "3.12", "3.13", "3.10"),
     "torch": ("3.11", "3.12", "3.13"),
     "tensorflow": ("3.11",),
+    "extras": ("3.11", "3.12", "3.13"),
 }
+# These hold RL-Scope itself, with the extras named here.
+PROJECT_EXTRAS = {"core": "dev,slurm", "extras": "dev,compiler,text"}
 
 
 class InstallError(Exception):
@@ -101,11 +104,13 @@ def _sees_a_gpu() -> bool:
 
 
 def _digest(name: str, cuda: bool) -> str:
-    if name != "core":
+    if name not in PROJECT_EXTRAS:
         files = [*_requirements(name), *[_cuda_requirements(name)] * cuda]
         return hashlib.sha256(b"\0".join(path.read_bytes() for path in files)).hexdigest()
     # An editable install names the checkout, so it is redone after a move.
     inputs = [CHECKOUT / "pyproject.toml", CHECKOUT / "setup.py", *_core_sources()]
+    if name == "extras":
+        inputs.append(_requirements(name)[0])
     return hashlib.sha256(b"\0".join(bytes(path) + path.read_bytes() for path in inputs)).hexdigest()
 
 
@@ -135,8 +140,9 @@ def _install(name: str, cuda: bool, lock: int) -> None:
     if not any(directory.glob("lib/*/site-packages/pip-*.dist-info")):
         run(python, "-m", "ensurepip", "--default-pip")
     pip = (python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check")
-    if name == "core":
-        run(*pip, "--editable", ".[dev]")
+    if name in PROJECT_EXTRAS:
+        pins_of_extras = ("--requirement", _requirements(name)[0]) if name == "extras" else ()
+        run(*pip, *pins_of_extras, "--editable", f".[{PROJECT_EXTRAS[name]}]")
     else:
         with_dependencies, without = _requirements(name)
         if cuda:
