@@ -1,4 +1,4 @@
-"""The one table that maps operation names to the stages of training."""
+"""The tables that map the names of operations and phases to stages and activities."""
 
 SIMULATION = "Simulation"
 INFERENCE = "Inference"
@@ -8,6 +8,14 @@ OTHER = "Other"
 
 TRAINING_STAGES = (SIMULATION, INFERENCE, BACKPROPAGATION)
 STAGES = (*TRAINING_STAGES, OTHER, STARTUP)
+
+# What the time was for, whatever its stage: a step in an evaluation is still Simulation.
+SET_UP = "set-up"
+WARM_UP = "warm-up"
+COMPILATION = "compilation"
+EVALUATION = "evaluation"
+TRAINING = "training"
+ACTIVITIES = (SET_UP, WARM_UP, COMPILATION, EVALUATION, TRAINING)
 
 DEFAULT_PHASE = "default_phase"
 
@@ -36,7 +44,19 @@ _OPERATIONS = {
 }
 _STAGE_OF = {name: stage for stage, names in _OPERATIONS.items() for name in names}
 
+_ACTIVITY_NAMES = {
+    WARM_UP: ("warmup", "warm_up", "warm-up"),
+    COMPILATION: ("compilation", "jit_compile"),
+    EVALUATION: ("evaluation", "eval", "evaluate_policy"),
+}
+_ACTIVITY_OF = {name: activity for activity, names in _ACTIVITY_NAMES.items() for name in names}
+
 
 def stage_of(operation: str) -> str:
     """The stage of a well-known name, in any case. An unknown name is Other."""
     return _STAGE_OF.get(operation.lower(), OTHER)
+
+
+def activity_of(name: str) -> str:
+    """The activity that an operation or phase of this name declares, in any case."""
+    return _ACTIVITY_OF.get(name.lower(), TRAINING)
