@@ -1,4 +1,4 @@
-"""Creates the Python environments under `.venvs/` on first use, and keeps them current.
+"""Creates the Python environments on first use, and keeps them current.
 
 `run_bench.sh` runs this file with the system's Python before the C core is built, so it imports only the
 standard library. It must also load in an interpreter that is too old, in order to say so.
@@ -17,7 +17,10 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-CHECKOUT = Path(__file__).resolve().parents[2]
+_PACKAGE = Path(__file__).resolve().parents[1]
+CHECKOUT = _PACKAGE.parent
+"""In an installed copy, this is site-packages."""
+_IS_CHECKOUT = (CHECKOUT / "run_bench.sh").is_file()
 STAMP_FORMAT = 1
 CUDA_MARK = "rlscope-cuda"
 _CPU_BUILD = re.compile(r"^([\w.-]+-cpu)==.*", re.MULTILINE)
@@ -36,22 +39,40 @@ class InstallError(Exception):
     pass
 
 
+def root() -> Path:
+    """The directory that holds the environments. A checkout has its own, which the shell library names."""
+    if _IS_CHECKOUT:
+        return CHECKOUT / ".venvs"
+    cache = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+    chosen = os.environ.get("RLSCOPE_ENVIRONMENTS") or f"{cache}/rlscope/environments"
+    return Path(os.path.abspath(os.path.expanduser(chosen)))
+
+
 def python_of(name: str) -> Path:
-    return CHECKOUT / ".venvs" / name / "bin" / "python"
+    return root() / name / "bin" / "python"
+
+
+def search_path(scratch: Path) -> Path:
+    """Where another environment's Python finds our package, and none of the libraries installed beside it."""
+    if _IS_CHECKOUT:
+        return CHECKOUT
+    (scratch / _PACKAGE.name).symlink_to(_PACKAGE)
+    return scratch
 
 
 def ensure(name: str) -> Path:
     """The environment's Python, installed or brought up to date if need be."""
-    if not (CHECKOUT / "run_bench.sh").is_file():
-        raise InstallError("the study's environments live in a checkout of RL-Scope; run this from one")
+    if name in PROJECT_EXTRAS and not _IS_CHECKOUT:
+        raise InstallError(f"the {name} environment is for a checkout of RL-Scope; run this from one")
     python = python_of(name)
     directory = python.parents[1]
     stamp = directory / "rlscope-installed.json"
-    has_gpu = _cuda_requirements(name).exists() and _sees_a_gpu()
+    lock_file = directory.with_suffix(".lock")
+    wants_cuda = _cuda_requirements(name).exists() and _wants_cuda_builds()
 
     def needs_cuda() -> bool:
         # CUDA builds run on the CPU too, so an environment that has them keeps them.
-        return has_gpu or (directory / CUDA_MARK).exists()
+        return wants_cuda or (directory / CUDA_MARK).exists()
 
     def wanted() -> str:
         return json.dumps({"format": STAMP_FORMAT, "inputs": _digest(name, needs_cuda())})
@@ -60,11 +81,14 @@ def ensure(name: str) -> Path:
         built = name != "core" or any(CHECKOUT.glob("rlscope/tracer/_core*.so"))
         return built and python.exists() and stamp.is_file() and stamp.read_text() == wanted()
 
-    if is_current():
-        return python
     try:
-        directory.parent.mkdir(exist_ok=True)
-        with open(directory.with_suffix(".lock"), "w") as lock:
+        if is_current():
+            return python
+        # An install empties the directory or changes its packages, and always makes the lock file first.
+        if directory.exists() and any(directory.iterdir()) and not (lock_file.exists() or stamp.exists()):
+            raise InstallError(f"{directory} is in the way: it holds files that RL-Scope did not install")
+        directory.parent.mkdir(parents=True, exist_ok=True)
+        with open(lock_file, "w") as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
@@ -85,12 +109,20 @@ def _core_sources() -> list[Path]:
 
 
 def _requirements(name: str) -> tuple[Path, Path]:
-    folder = CHECKOUT / "rlscope" / "workloads" / "requirements"
+    folder = _PACKAGE / "workloads" / "requirements"
     return folder / f"{name}.txt", folder / f"{name}.no-deps.txt"
 
 
 def _cuda_requirements(name: str) -> Path:
     return _requirements(name)[0].with_suffix(".cuda.txt")
+
+
+def _wants_cuda_builds() -> bool:
+    """An image, or a cluster's login node, installs for a GPU that it does not have."""
+    choice = os.environ.get("RLSCOPE_CUDA_BUILDS") or "auto"
+    if choice not in ("auto", "yes", "no"):
+        raise InstallError(f"RLSCOPE_CUDA_BUILDS is {choice!r}; choose from auto, yes, no")
+    return _sees_a_gpu() if choice == "auto" else choice == "yes"
 
 
 def _sees_a_gpu() -> bool:
@@ -118,19 +150,20 @@ def _install(name: str, cuda: bool, lock: int) -> None:
     python = python_of(name)
     directory = python.parents[1]
 
-    def run(*command: str | Path) -> None:
+    def run_module(interpreter: str | Path, *words: str | Path) -> None:
+        # Isolated, or pip would take the packages on PYTHONPATH or in the working directory for installed.
+        command = [interpreter, "-I", "-m", *words]
         # The child holds the lock too: if we are killed, nobody else installs beside it.
         finished = subprocess.run(command, cwd=CHECKOUT, stdout=sys.stderr, pass_fds=[lock])
         if finished.returncode != 0:
             raise InstallError(
-                f"installing {directory} failed, for the reason above; "
-                f"`./run_bench.sh setup {name}` takes it up again"
+                f"installing {directory} failed, for the reason above; the same command takes it up again"
             )
 
     if not python.exists():
         base = _find_python(name)
         _say(f"Creating {directory} with {base}. This happens once, and can take several minutes.")
-        run(base, "-m", "venv", "--clear", "--without-pip", directory)
+        run_module(base, "venv", "--clear", "--without-pip", directory)
     else:
         _say(f"Updating {directory}")
     # pip writes a package's RECORD last, yet takes a package without one for installed.
@@ -138,35 +171,36 @@ def _install(name: str, cuda: bool, lock: int) -> None:
         if not (metadata / "RECORD").exists():
             shutil.rmtree(metadata)
     if not any(directory.glob("lib/*/site-packages/pip-*.dist-info")):
-        run(python, "-m", "ensurepip", "--default-pip")
-    pip = (python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check")
+        run_module(python, "ensurepip", "--default-pip")
+    pip = (python, "pip", "install", "--quiet", "--disable-pip-version-check")
     if name in PROJECT_EXTRAS:
         pins_of_extras = ("--requirement", _requirements(name)[0]) if name == "extras" else ()
-        run(*pip, *pins_of_extras, "--editable", f".[{PROJECT_EXTRAS[name]}]")
+        run_module(*pip, *pins_of_extras, "--editable", f".[{PROJECT_EXTRAS[name]}]")
     else:
         with_dependencies, without = _requirements(name)
         if cuda:
-            _say(f"Installing the CUDA builds into {directory}: several GB. device=cpu does without them.")
+            _say(f"Installing the CUDA builds into {directory}: several GB.")
             (directory / CUDA_MARK).touch()
             pins = with_dependencies.read_text()
             # A CPU build under a name of its own holds the same files as the CUDA build.
             if cpu_builds := _CPU_BUILD.findall(pins):
-                run(python, "-m", "pip", "uninstall", "--quiet", "--yes", *cpu_builds)
+                run_module(python, "pip", "uninstall", "--quiet", "--yes", *cpu_builds)
             with_dependencies = directory / "requirements.txt"
             with_dependencies.write_text(
                 f"{_CPU_BUILD.sub('', pins)}\n{_cuda_requirements(name).read_text()}"
             )
-        run(*pip, "--requirement", with_dependencies)
-        run(*pip, "--no-deps", "--requirement", without)
+        run_module(*pip, "--requirement", with_dependencies)
+        run_module(*pip, "--no-deps", "--requirement", without)
 
 
 def _find_python(name: str) -> str:
     versions = PYTHON_VERSIONS[name]
+    preferred = shutil.which(os.environ.get("PYTHON", ""))
     for version in versions:
         # Running each candidate also weeds out pyenv's shims for versions that are not active.
-        for candidate in (sys.executable, shutil.which(f"python{version}")):
+        for candidate in (preferred, sys.executable, shutil.which(f"python{version}")):
             if candidate and _version_of(candidate) == version:
-                return candidate
+                return os.path.abspath(candidate)
     raise InstallError(
         f"the {name} environment needs Python {' or '.join(sorted(versions))}, and none is on PATH. "
         "Install it (`apt install python3.11-venv python3.11-dev`, `pyenv install 3.11` or "
