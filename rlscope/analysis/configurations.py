@@ -29,9 +29,15 @@ class Configuration:
     uninstrumented: dict[int, Summary] = field(default_factory=dict)
     counted: dict[int, Summary] = field(default_factory=dict)
     """The runs that were asked to read GPU counters."""
+    paths: dict[tuple[str, int], Path] = field(default_factory=dict)
+    """Each run's own directory, by the name of the field that holds it and its number there."""
+
+    @property
+    def runs(self) -> dict[int, Summary]:
+        return self.traced or self.uninstrumented
 
     def metadata(self, key: str) -> str:
-        value = next(iter(self.traced.values()))["metadata"].get(key)
+        value = next(iter(self.runs.values()))["metadata"].get(key)
         return "" if value is None else str(value)
 
     @property

@@ -4,15 +4,20 @@ import json
 import math
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from rlscope.analysis.configurations import Configuration, Summary, in_figure_order, in_operation
 from rlscope.errors import RLScopeError
-from rlscope.results import read_summary
+from rlscope.results import SUMMARY, read_summary
 from rlscope.tracer.counters import COUNTS, WEIGHTS
 
+Warn = Callable[[str], None]
+
+MOST_DIRECTORIES = 100_000
+_CHECK = "config_calibration_"
+_NOT_RESULTS = (".", _CHECK, "failed_attempt", "superseded")
 _REPETITION = re.compile(r"config_\w+_repetition_(\d+)")
 _TEXT = (str,)
 _NUMBER = (int, float)
@@ -44,19 +49,40 @@ _METRIC_FIELDS = dict.fromkeys(COUNTS, _NUMBER) | dict.fromkeys(WEIGHTS, _NUMBER
 
 
 def load_configurations(
-    directories: Sequence[Path],
-    warn: Callable[[str], None],
-    max_repetitions: int | None = None,
-    skip_errors: bool = False,
+    directories: Sequence[Path], warn: Warn, max_repetitions: int | None = None, skip_errors: bool = False
 ) -> list[Configuration]:
     """Runs whose paths differ only in a `config_*_repetition_NN` are repetitions of one configuration."""
+    tolerated = directories if skip_errors else ()
+    if configurations := _load(directories, tolerated, warn, max_repetitions, for_figures=True):
+        return configurations
+    raise RLScopeError("no run is left to draw")
 
-    def refuse(error: RLScopeError) -> None:
-        if not skip_errors:
+
+def find_configurations(directories: Sequence[Path], warn: Warn) -> list[Configuration]:
+    """The same for runs, repetitions or whole studies, with the runs that no figure could show.
+
+    What is unusable is an error if it was named, and is left out if it was only found below a directory.
+    """
+    found = [each for directory in directories for each in _result_directories(directory, warn)]
+    problems: list[str] = []
+    configurations = _load(found, set(found) - set(directories), problems.append, None, for_figures=False)
+    if not configurations:
+        raise RLScopeError(f"no run is usable: {problems[0].removeprefix('left out: ')}")
+    for problem in problems:
+        warn(problem)
+    return configurations
+
+
+def _load(
+    directories: Sequence[Path], tolerated: Collection[Path], warn: Warn, limit: int | None, for_figures: bool
+) -> list[Configuration]:
+    def refuse(error: RLScopeError, source: Path) -> None:
+        if source not in tolerated:
             raise error
         warn(f"left out: {error}")
 
     runs_of: dict[Path, dict[Path, Summary]] = {}
+    sources: dict[Path, Path] = {}
     for directory in directories:
         if _is_check(directory):
             warn(f"left out: {directory} is a calibration check")
@@ -66,40 +92,62 @@ def load_configurations(
             for run in _runs_in(Path(os.path.abspath(directory))):
                 summary = _checked_summary(run)
                 runs_of.setdefault(_split(run)[0], {})[run] = summary
+                sources[_split(run)[0]] = directory
         except RLScopeError as error:
-            refuse(error)
+            refuse(error, directory)
     configurations = []
     for directory, runs in runs_of.items():
         try:
-            configurations.append(_configuration(directory, runs, warn, max_repetitions))
+            configurations.append(_configuration(directory, runs, warn, limit, for_figures))
         except RLScopeError as error:
-            refuse(error)
-    if not configurations:
-        raise RLScopeError("no run is left to draw")
+            refuse(error, sources[directory])
     return in_figure_order(configurations)
+
+
+def _result_directories(top: Path, warn: Warn) -> list[Path]:
+    """The outermost directories that hold results; without any, `top`, whose reader then says why."""
+    found, seen = [], set()
+
+    def unreadable(error: OSError) -> None:
+        if error.filename != str(top) or isinstance(error, PermissionError):
+            warn(f"left out: cannot read {error.filename}: {error.strerror}")
+
+    for name, children, files in os.walk(top, onerror=unreadable, followlinks=True):
+        directory, real = Path(name), os.path.realpath(name)
+        children[:] = sorted(child for child in children if not child.startswith(_NOT_RESULTS))
+        if real in seen:
+            children.clear()
+        elif SUMMARY in files or _repetitions_in(directory, children):
+            found.append(directory)
+            children.clear()
+        seen.add(real)
+        if len(seen) > MOST_DIRECTORIES:
+            raise RLScopeError(f"{top} holds over {MOST_DIRECTORIES:,} directories; name the results in it")
+    return found or [top]
 
 
 def _is_check(run: Path) -> bool:
     """A calibration run has part of the tracer switched off, so it is no breakdown of the training."""
-    return run.name.startswith("config_calibration_")
+    return run.name.startswith(_CHECK)
+
+
+def _repetitions_in(directory: Path, names: Iterable[str]) -> list[Path]:
+    runs = (directory / name for name in names if _REPETITION.fullmatch(name))
+    return sorted(run for run in runs if not _is_check(run) and os.path.exists(run / SUMMARY))
 
 
 def _runs_in(directory: Path) -> list[Path]:
-    if not directory.is_dir():
-        hint = "; name the directory that holds it" if directory.name == "summary.json" else ""
+    if not os.path.isdir(directory):
+        hint = "; name the directory that holds it" if directory.name == SUMMARY else ""
         raise RLScopeError(f"{directory} is not a directory{hint}")
-    repetitions = [
-        path.parent
-        for path in directory.glob("config_*/summary.json")
-        if _REPETITION.fullmatch(path.parent.name) and not _is_check(path.parent)
-    ]
-    if not repetitions and not (directory / "summary.json").is_file():
+    repetitions = _repetitions_in(directory, (path.name for path in directory.glob("config_*")))
+    if not repetitions and not os.path.isfile(directory / SUMMARY):
         raise RLScopeError(
             f"{directory} holds no summary.json; profile into it with rls-prof, "
             "or rebuild from its traces with rls-run --rlscope-directory"
         )
     # Beside repetitions, the summary at the top is only their mean.
-    return sorted(repetitions) or [directory]
+    return repetitions or [directory]
 
 
 def _split(run: Path) -> tuple[Path, int]:
@@ -139,27 +187,33 @@ def _check_fields(run: Path, record: dict[str, Any], fields: dict[str, Any], pre
 
 
 def _configuration(
-    directory: Path, runs: dict[Path, Summary], warn: Callable[[str], None], limit: int | None
+    directory: Path, runs: dict[Path, Summary], warn: Warn, limit: int | None, for_figures: bool
 ) -> Configuration:
+    places: dict[tuple[str, int], Path] = {}
+
     def numbered(wanted: str) -> dict[int, Summary]:
         kind = {run: summary for run, summary in runs.items() if _kind(summary) == wanted}
         paths: dict[int, Path] = {}
-        for run in _usable(kind, warn):
+        for run in _usable(kind, warn, for_figures):
             other = paths.setdefault(_split(run)[1], run)
             if other != run:
                 raise RLScopeError(f"{other} and {run} are the same repetition; name only one kind of run")
+        places.update({(wanted, number): run for number, run in paths.items()})
         return {number: runs[paths[number]] for number in sorted(paths)[:limit]}
 
     traced, counted = numbered("traced"), numbered("counted")
     means = {number: summary for number, summary in traced.items() if summary["gpu_hw"]}
-    configuration = Configuration(directory, traced or counted, numbered("uninstrumented"), counted or means)
-    if not configuration.traced:
+    if not traced:
+        places |= {("traced", number): places["counted", number] for number in counted}
+    untraced = numbered("uninstrumented")
+    configuration = Configuration(directory, traced or counted, untraced, counted or means, places)
+    if for_figures and not configuration.traced:
         raise RLScopeError(f"{directory} holds no traced run; an uninstrumented run has no breakdown")
     for key in ("algo", "env", "framework_label"):
-        values = sorted({str(summary["metadata"].get(key)) for summary in configuration.traced.values()})
+        values = sorted({str(summary["metadata"].get(key)) for summary in configuration.runs.values()})
         if len(values) > 1:
             raise RLScopeError(f"the repetitions of {directory} differ in {key}: {', '.join(values)}")
-    summaries = configuration.traced.values()
+    summaries = configuration.runs.values()
     if len({summary.get("workload") for summary in summaries} - {None}) > 1:
         raise RLScopeError(f"the repetitions of {directory} ran with different settings; finish their rerun")
     if len({summary.get("gpu") is None for summary in summaries}) > 1:
@@ -176,9 +230,9 @@ def _kind(summary: Summary) -> str:
     return "traced" if summary["instrumented"] else "uninstrumented"
 
 
-def _usable(runs: dict[Path, Summary], warn: Callable[[str], None]) -> list[Path]:
+def _usable(runs: dict[Path, Summary], warn: Warn, for_figures: bool) -> list[Path]:
     """A run that was cut short would skew the mean, so it counts only where there is nothing better."""
-    flaws = {run: _flaw(summary) for run, summary in runs.items()}
+    flaws = {run: _flaw(summary) if for_figures else "" for run, summary in runs.items()}
     drawable = [run for run in runs if not flaws[run]]
     if runs and not drawable:
         run = next(iter(runs))
@@ -188,7 +242,7 @@ def _usable(runs: dict[Path, Summary], warn: Callable[[str], None]) -> list[Path
         if run not in usable:
             warn(f"left out: {run} {flaws[run] or 'is incomplete'}")
         elif not summary["complete"]:
-            warn(f"{run} is incomplete; drawing what it recorded")
+            warn(f"{run} is incomplete; using what it recorded")
     return usable
 
 
