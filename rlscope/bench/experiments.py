@@ -11,26 +11,31 @@ from rlscope.bench.engine import is_finished, run_jobs
 from rlscope.bench.jobs import Job, Options, Outcome, profiled_job
 from rlscope.bench.selectors import FRAMEWORK, Workload
 from rlscope.errors import RLScopeError
+from rlscope.workloads.catalog import Framework
 from rlscope.workloads.settings import resolve, steps_per_pass
 
 TRACED, UNTRACED, CHECK = "full", "uninstrumented", "calibration_check"
 LONG_RUN_DOUBLINGS = 5
 _PROFILER_CONFIG = {UNTRACED: "uninstrumented", CHECK: "check"}
-_TRAINER_PYTHON = str(environments.python_of(FRAMEWORK.environment))
 
 
 @dataclass(frozen=True)
 class Training:
-    """One stable-baselines training, less its workload."""
+    """One training, less its workload."""
 
     scale: str = "short"
     n_timesteps: int | None = None
     arguments: Sequence[str] = ()
+    framework: Framework = FRAMEWORK
 
     def command(self, workload: Workload) -> list[str]:
         length = [] if self.n_timesteps is None else ["--n-timesteps", str(self.n_timesteps)]
         cell = ["--algo", workload.algo, "--env", workload.env, "--scale", self.scale]
-        return [_TRAINER_PYTHON, "-m", FRAMEWORK.module, *cell, *length, *self.arguments]
+        return [_python_of(self.framework), "-m", self.framework.module, *cell, *length, *self.arguments]
+
+
+def _python_of(framework: Framework) -> str:
+    return str(environments.python_of(framework.environment))
 
 
 def run_name(config: str, repetition: int) -> str:
@@ -146,12 +151,12 @@ def microbenchmark_jobs(
     ]
 
 
-def run(jobs: Sequence[Job], options: Options) -> Outcome:
+def run(jobs: Sequence[Job], options: Options, framework: Framework = FRAMEWORK) -> Outcome:
     """`run_jobs`, after installing the trainers' environment if a job is going to use it."""
-    training = [job for job in jobs if _TRAINER_PYTHON in job.command]
+    training = [job for job in jobs if _python_of(framework) in job.command]
     if not options.dry_run and any(options.replace or not is_finished(job) for job in training):
         try:
-            environments.ensure(FRAMEWORK.environment)
+            environments.ensure(framework.environment)
         except environments.InstallError as error:
             raise RLScopeError(str(error), exit_status=1) from error
     return run_jobs(jobs, options)

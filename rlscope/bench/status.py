@@ -4,7 +4,7 @@ import hashlib
 import json
 from enum import Enum
 
-from rlscope.bench.environments import CHECKOUT
+from rlscope.bench import environments
 from rlscope.bench.jobs import Job
 from rlscope.bench.ledger import Ledger
 
@@ -29,8 +29,8 @@ def workload_of(job: Job) -> tuple[str, ...]:
 
 def _digest(settings: object) -> str:
     """A digest, because a command line or a variable may hold a secret. The checkout may be moved."""
-    environments = json.dumps(f"{CHECKOUT}/.venvs/").strip('"')
-    text = json.dumps(settings, sort_keys=True).replace(environments, "{environments}/")
+    root = json.dumps(f"{environments.root()}/").strip('"')
+    text = json.dumps(settings, sort_keys=True).replace(root, "{environments}/")
     return hashlib.sha256(text.encode()).hexdigest()
 
 

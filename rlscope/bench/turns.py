@@ -69,7 +69,7 @@ class Subject:
             **os.environ,
             **dict.fromkeys(_ONE_THREAD, "1"),
             "CUDA_VISIBLE_DEVICES": "",
-            "PYTHONPATH": str(environments.CHECKOUT),
+            "PYTHONPATH": str(environments.search_path(Path(self._scratch.name))),
             "PYTHONHASHSEED": str(seed),
             "RLSCOPE_REPETITION": str(seed),
             **contender.environment,

@@ -1,4 +1,4 @@
-"""`rls-bench stable-baselines`: profile a set of workloads, one repetition at a time."""
+"""`rls-bench`: profile one framework on a set of workloads, one repetition at a time."""
 
 from collections.abc import Sequence
 from enum import Enum
@@ -10,17 +10,32 @@ import typer
 from rlscope import results
 from rlscope.bench import experiments
 from rlscope.bench.jobs import Options, Outcome, Verbosity
-from rlscope.bench.selectors import PAPER_GROUPS, Selection, Workload, select
+from rlscope.bench.selectors import FRAMEWORK, PAPER_GROUPS, Selection, Workload, select
 from rlscope.cli import job_options as job
 from rlscope.cli import workload_options as workload
 from rlscope.cli.app import Version, new_app
 from rlscope.errors import RLScopeError
+from rlscope.workloads import catalog
+
+_EPILOG = f"""{workload.TRACER_FLAGS_HELP}
+
+The framework is installed on first use. Outside a checkout it goes to $RLSCOPE_ENVIRONMENTS, by default
+~/.cache/rlscope/environments.
+
+\b
+Example:
+  rls-bench stable-baselines --algo ppo --env CartPole-v1
+"""
 
 app = new_app()
 
 
 class Suite(str, Enum):
     stable_baselines = "stable-baselines"
+    tf_agents = "tf-agents"
+    reagent = "reagent"
+    sb3 = "sb3"
+    jax = "jax"
 
 
 class Mode(str, Enum):
@@ -35,14 +50,14 @@ class Config(str, Enum):
     uninstrumented = "uninstrumented"
 
 
-@app.command(
-    epilog=f"{workload.TRACER_FLAGS_HELP}\n\nExample: rls-bench stable-baselines --algo ppo --env CartPole-v1"
-)
+@app.command(epilog=_EPILOG)
 def bench(
     context: typer.Context,
-    suite: Annotated[Suite, typer.Argument(show_default=False)],
+    suite: Annotated[Suite, typer.Argument(metavar="FRAMEWORK", show_default=False)],
     mode: Annotated[Mode, typer.Option(help="Train, draw, or both.")] = Mode.all,
-    root: Annotated[Path, typer.Option("--dir", metavar="DIR")] = Path("output/rlscope_bench/all"),
+    root: Annotated[
+        Path, typer.Option("--dir", metavar="DIR", help="All but stable-baselines write to DIR/FRAMEWORK.")
+    ] = Path("output/rlscope_bench/all"),
     repetition: Annotated[
         int | None,
         typer.Option(min=1, metavar="N", help="Train repetition N (default 1); draw 1 to N (default all)."),
@@ -77,10 +92,14 @@ def bench(
     single_thread: job.SingleThread = False,
     version: Version = False,
 ) -> None:
-    """Profile stable-baselines on the selected workloads; by default, the paper's three groups."""
+    """Profile a framework on the selected workloads; by default, the paper's three groups."""
     selection = select(algo, env, groups or (), lunar=lunar, atari=atari, bullet=bullet)
     if not selection.workloads:
         selection = Selection("paper", select(groups=PAPER_GROUPS).workloads)
+    framework = catalog.FRAMEWORKS[suite.name]
+    selection = _trainable(selection, framework)
+    if framework is not FRAMEWORK:
+        root, unins_dir = root / suite.value, unins_dir / suite.value
     number = repetition or 1
     directories = {
         pair: experiments.cell_of(root / experiments.run_name(config.value, number), pair)
@@ -92,7 +111,7 @@ def bench(
             _analyze(list(directories.values()), dry_run)
         elif mode is not Mode.plot:
             arguments = workload.trainer_arguments(device, seed, context.obj)
-            training = experiments.Training(scale.value, n_timesteps, arguments)
+            training = experiments.Training(scale.value, n_timesteps, arguments, framework)
             jobs = [
                 experiments.training_job(pair, training, config.value, number, directory)
                 for pair, directory in directories.items()
@@ -106,11 +125,27 @@ def bench(
                 max_workers=1 if single_thread else None,
                 verbosity=job.chosen_verbosity(verbosity, debug),
             )
-            outcome = experiments.run(jobs, options)
+            outcome = experiments.run(jobs, options, framework)
         nothing_worked = outcome.failures and not (outcome.ran or outcome.skipped)
         if mode is not Mode.run and not nothing_worked:
             _plot(root, selection, config, repetition, unins_dir, dry_run)
     job.conclude(outcome, skip_errors)
+
+
+def _trainable(selection: Selection, framework: catalog.Framework) -> Selection:
+    """The selectors name stable-baselines' workloads, of which each other framework has only some."""
+    kept, refusals = [], {}
+    for pair in selection.workloads:
+        try:
+            catalog.check_cell(framework.name, *pair)
+            kept.append(pair)
+        except RLScopeError as refusal:
+            refusals[pair] = refusal
+    if not kept:
+        raise next(iter(refusals.values()))
+    if refusals:
+        print(f"Left out, since {framework.library} cannot train them: {', '.join(map(str, refusals))}")
+    return Selection(selection.name, kept)
 
 
 def _analyze(directories: Sequence[Path], dry_run: bool) -> None:

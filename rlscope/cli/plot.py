@@ -61,7 +61,7 @@ def _include(layer: str, description: str) -> Any:
     return typer.Option(f"{_TRANSITIONS}include-{layer}", help=f"Also count entries into {description}.")
 
 
-@app.command()
+@app.command(epilog="\b\nExample:\n  rls-plot --rlscope-directories results/* --output-directory plots")
 def plot(
     first_directories: Annotated[
         list[Path], typer.Option("--rlscope-directories", metavar="DIR...", help="The runs to compare.")

@@ -8,7 +8,7 @@ from typing import Annotated, Any, NamedTuple
 
 import typer
 
-from rlscope.cli.app import new_app, run_app
+from rlscope.cli.app import Version, new_app, run_app
 from rlscope.cli.job_options import Pdb, debugging
 from rlscope.errors import RLScopeError
 from rlscope.report.stamp import Stamp, fingerprint
@@ -17,6 +17,11 @@ NAME = "rls-run --task TexMetricsTask"
 _FRAMEWORKS = "FrameworkChoiceMetrics"
 _UNCORRECTED = "FrameworkChoiceMetricsUncorrected"
 _ALGORITHMS = "AlgoChoiceMetrics"
+_EPILOG = f"""\b
+Example:
+  {NAME} --directory paper \\
+      --algo-choice-csv plots/OverlapStackedBarPlot.*.operation_training_time.csv
+"""
 
 app = new_app()
 
@@ -32,7 +37,7 @@ def _csv(description: str) -> Any:
     return typer.Option(metavar="CSV", help=description)
 
 
-@app.command()
+@app.command(epilog=_EPILOG)
 def write_metrics(
     directory: Annotated[Path, typer.Option(metavar="DIR", help="Where the files go.")],
     framework_choice_csv: Annotated[Path | None, _csv("TD3's *.operation_training_time.csv.")] = None,
@@ -55,6 +60,7 @@ def write_metrics(
     debug: Annotated[bool, typer.Option("--debug", help="Show the traceback of an error.")] = False,
     pdb: Pdb = False,
     single_thread: Annotated[bool, typer.Option("--debug-single-thread", hidden=True)] = False,
+    version: Version = False,
 ) -> None:
     """Write a study's metrics as LaTeX macros, with a results table and the CSVs behind each number."""
     with debugging(debug, pdb):

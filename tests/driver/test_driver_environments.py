@@ -72,3 +72,66 @@ def test_a_missing_python_311_names_the_cure(bare_driver, tmp_path):
     result = bare_driver.run("run_tf_agents", status=1, PATH=f"{tools}:{os.environ['PATH']}", PYTHON="")
     assert "needs Python 3.11" in result.stderr and "apt install python3.11-venv" in result.stderr
     assert not (bare_driver.checkout / ".venvs/tensorflow").exists()
+
+
+@pytest.fixture
+def installed_copy(bare_driver):
+    """Runs the installer of a package that has no checkout around it."""
+    (bare_driver.checkout / "run_bench.sh").unlink()
+    require(bare_driver, "torch.txt", "first")
+    require(bare_driver, "torch.no-deps.txt", "second")
+    require(bare_driver, "torch.cuda.txt", "third")
+
+    def install(name, **variables):
+        command = [sys.executable, "-I", bare_driver.checkout / "rlscope/bench/environments.py", name]
+        variables = {"PATH": os.defpath, "HOME": bare_driver.home, "CUDA_VISIBLE_DEVICES": ""} | variables
+        return subprocess.run(command, cwd=bare_driver.home, env=variables, capture_output=True, text=True)
+
+    return install
+
+
+@pytest.mark.integration
+def test_an_installed_copy_uses_the_cache_and_can_take_cuda_builds_without_a_gpu(installed_copy, bare_driver):
+    python = bare_driver.home / ".cache/rlscope/environments/torch/bin/python"
+
+    def has(module):
+        return subprocess.run([python, "-I", "-c", f"import {module}"], capture_output=True).returncode == 0
+
+    # What the user has on PYTHONPATH must not pass for installed.
+    with zipfile.ZipFile(bare_driver.home / "first-1-py3-none-any.whl") as wheel:
+        wheel.extractall(bare_driver.home / "mine")
+    assert installed_copy("torch", PYTHONPATH=bare_driver.home / "mine").returncode == 0
+    assert has("first, second") and not has("third")
+    assert installed_copy("torch", RLSCOPE_CUDA_BUILDS="yes").returncode == 0
+    assert has("third")
+
+
+@pytest.mark.parametrize(
+    ("variables", "folder"),
+    [
+        ({}, ".cache/rlscope/environments"),
+        ({"XDG_CACHE_HOME": "~/big disk"}, "big disk/rlscope/environments"),
+        ({"XDG_CACHE_HOME": "~/big disk", "RLSCOPE_ENVIRONMENTS": "sources"}, "sources"),
+    ],
+)
+def test_the_users_own_folder_of_that_name_is_left_alone(installed_copy, bare_driver, variables, folder):
+    theirs = bare_driver.home / folder / "torch"
+    theirs.mkdir(parents=True)
+    (theirs / "thesis.tex").touch()
+    for _ in range(2):
+        result = installed_copy("torch", **variables)
+        assert result.returncode == 1 and f"{theirs} is in the way" in result.stderr
+    assert [path.name for path in theirs.parent.rglob("*")] == ["torch", "thesis.tex"]
+
+
+@pytest.mark.parametrize(
+    ("name", "variables", "cause"),
+    [
+        ("core", {}, "is for a checkout"),
+        ("torch", {"RLSCOPE_CUDA_BUILDS": "1"}, "choose from auto, yes, no"),
+        ("torch", {"RLSCOPE_ENVIRONMENTS": "first-1-py3-none-any.whl"}, "cannot install"),
+    ],
+)
+def test_a_bad_request_gets_one_line(installed_copy, name, variables, cause):
+    result = installed_copy(name, **variables)
+    assert result.returncode == 1 and cause in result.stderr and result.stderr.count("\n") == 1
