@@ -42,7 +42,8 @@ add_calibration_flags() {
 # The knobs that both tools understand. They come first, so that a command's own flags and ARGS win.
 add_experiment_flags() {
     local -n common=$1
-    add_flags "$1" dry_run retry algo env scale
+    add_engine_flags "$1"
+    add_flags "$1" algo env scale
     if [[ ${KNOB[device]} == cpu ]]; then common+=(--device cpu); fi
 }
 

@@ -45,7 +45,12 @@ KNOB_TABLE=(
     'use_tf_functions|yes|yes no|Autograph or Eager, for run_tf_agents'
     'scale||short full|short unless given; full uses the tuned cycles as they are'
     'device|auto|auto cpu|cpu ignores a GPU'
-    'executor|local|local slurm|slurm is not available'
+    'executor|local|local slurm|where the jobs run'
+    'max_workers||COUNT|jobs at once: one per two cores unless given, and 32 on Slurm'
+    "slurm_partition||NAME|the partition, else the cluster's default"
+    "slurm_time||TIME|a job's time limit, as minutes or [DD-]HH:MM:SS, else the partition's default"
+    'slurm_cpus||COUNT|CPUs of each job: 2 unless given'
+    'slurm_gpus||GPUS|GPUs of each job, as N or TYPE:N: none unless given'
     'DRY_RUN|no|yes no|only echo the tool calls; install and write nothing'
     'DEBUG|no|yes no|trace the shell, and stop in pdb when a plot or the TeX fails'
 )
@@ -79,8 +84,17 @@ read_knobs() {
     done
     KNOB[env]=${KNOB[env]:-${KNOB[env_id]}}
     KNOB[env_id]=${KNOB[env_id]:-${KNOB[env]}}
-    if [[ ${KNOB[executor]} == slurm ]]; then
-        refuse 'executor=slurm is not available in this version; use executor=local inside an allocation'
+    if [[ ${KNOB[executor]} == slurm ]]; then prepare_for_slurm; fi
+}
+
+prepare_for_slurm() {
+    local wants_gpus=yes
+    if [[ ${KNOB[slurm_gpus]##*:} == ?(0) ]]; then wants_gpus=no; fi
+    if [[ $wants_gpus == yes && ${KNOB[device]} == cpu ]]; then refuse 'device=cpu has no use for slurm_gpus'; fi
+    # The nodes have the GPUs, so the installer cannot go by this machine.
+    if [[ $wants_gpus == yes ]]; then export RLSCOPE_CUDA_BUILDS=yes; fi
+    if [[ ${KNOB[DRY_RUN]}${KNOB[dry_run]}${KNOB[just_plot]} == nonono ]] && ! command -v sbatch >/dev/null; then
+        refuse 'executor=slurm needs sbatch, which is not on PATH; run this where you submit Slurm jobs'
     fi
 }
 
@@ -90,6 +104,9 @@ check_knob() {
         COUNT) [[ $value =~ ^[1-9][0-9]*$ ]] || refuse "$name must be a whole number from 1, not '$value'" ;;
         NUMBER) [[ $value =~ ^[0-9]+$ ]] || refuse "$name must be a whole number from 0, not '$value'" ;;
         FOLDER) [[ $value != /* && /$value/ != */../* ]] || refuse "$name must stay inside output/: '$value'" ;;
+        NAME) ;;
+        TIME) [[ $value =~ ^([0-9]+-)?[0-9]+(:[0-9]+){0,2}$ ]] || refuse "$name must be minutes or [DD-]HH:MM:SS, not '$value'" ;;
+        GPUS) [[ $value =~ ^([[:alnum:]_.-]+:)?[0-9]+$ ]] || refuse "$name must be N or TYPE:N, not '$value'" ;;
         ENV) require_choice "unknown $name '$value'" "$value" "$ENVS" ;;
         *) require_choice "unknown $name '$value'" "$value" "$values" ;;
     esac

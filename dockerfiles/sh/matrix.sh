@@ -101,12 +101,13 @@ select_cells() {
 sort_arguments() {
     while (($# > 0)); do
         case $1 in
-            --retry | --timeout | --idle-timeout | --gpus | --max-workers | --verbosity)
+            --retry=* | --timeout=* | --idle-timeout=* | --gpus=* | --max-workers=* | --verbosity=* | --tee | \
+                --executor=* | --slurm-*=*)
+                for_schedule+=("$1")
+                ;;
+            --retry | --timeout | --idle-timeout | --gpus | --max-workers | --verbosity | --executor | --slurm-*)
                 for_schedule+=("${@:1:2}")
                 shift || true
-                ;;
-            --retry=* | --timeout=* | --idle-timeout=* | --gpus=* | --max-workers=* | --verbosity=* | --tee)
-                for_schedule+=("$1")
                 ;;
             --replace | --gpu-hw | --re-calibrate | --re-plot | --no-parallel-runs | --cuda-* | --no-cuda-*)
                 for_profiler+=("$1")
@@ -117,11 +118,33 @@ sort_arguments() {
     done
 }
 
-# Queues SELECTED_CELLS, with the arguments added to each, and runs them all in one schedule.
-train_cells() {
-    local cell framework algo env environments=() flags=() queue=${TMPDIR:-/tmp}/run_bench.queue.sh status=0
+# run_schedule FUNCTION ARGS runs, in one schedule, the commands that FUNCTION gives to `queue_command`.
+# FUNCTION is called with the ARGS that are neither the engine's nor, in for_profiler, the profiler's.
+run_schedule() {
+    local queue=${TMPDIR:-/tmp}/run_bench.queue.sh queue_status=0 schedule_flags=()
     local for_schedule=() for_profiler=() for_trainer=()
-    sort_arguments "$@"
+    if [[ ${KNOB[just_plot]} == yes ]]; then return 0; fi
+    sort_arguments "${@:2}"
+    require_tool rls-run-expr
+    # Each driver has its own queue, so two of them never mix their lines.
+    only_echoing || queue=$(mktemp --tmpdir run_bench.XXXXXX.sh) || exit
+    "$1" "${for_trainer[@]}" || queue_status=$?
+    add_engine_flags schedule_flags
+    if ((queue_status == 0)); then
+        run_tool rls-run-expr --sh "$queue" --run-sh "${schedule_flags[@]}" "${for_schedule[@]}" || queue_status=$?
+    fi
+    only_echoing || rm -f -- "$queue"
+    return "$queue_status"
+}
+
+# After one line is refused, no other is queued and none runs.
+queue_command() {
+    if ((queue_status == 0)); then run_tool rls-run-expr --sh "$queue" --append "$@" || queue_status=$?; fi
+}
+
+# Trains SELECTED_CELLS, with the arguments added to each.
+train_cells() {
+    local cell framework algo env environments=()
     for cell in "${SELECTED_CELLS[@]}"; do
         IFS=: read -r framework algo env _ <<<"$cell"
         check_cell "$framework" "$algo" "$env"
@@ -130,20 +153,16 @@ train_cells() {
     if [[ ${KNOB[just_plot]} == yes ]]; then return 0; fi
     require_tool rls-run-expr
     if [[ ${KNOB[dry_run]} == no ]]; then require_environments "${environments[@]}"; fi
-    # Each driver has its own queue, so two of them never mix their lines.
-    only_echoing || queue=$(mktemp --tmpdir run_bench.XXXXXX.sh) || exit
-    for cell in "${SELECTED_CELLS[@]}"; do
-        queue_cell "$queue" "$cell" "${for_trainer[@]}" || { status=$?; break; }
-    done
-    add_flags flags retry dry_run
-    flags+=("${for_schedule[@]}")
-    if ((status == 0)); then run_tool rls-run-expr --sh "$queue" --run-sh "${flags[@]}" || status=$?; fi
-    only_echoing || rm -f -- "$queue"
-    return "$status"
+    run_schedule queue_selected_cells "$@"
+}
+
+queue_selected_cells() {
+    local cell
+    for cell in "${SELECTED_CELLS[@]}"; do queue_cell "$cell" "$@"; done
 }
 
 queue_cell() {
-    local queue=$1 cell=$2 framework algo env tf_functions line=(rls-prof)
+    local cell=$1 framework algo env tf_functions line=(rls-prof)
     IFS=: read -r framework algo env tf_functions <<<"$cell"
     if [[ ${KNOB[calibrate]} != no ]]; then line+=(--calibrate --parallel-runs); fi
     add_flags line retry re_calibrate re_plot dry_run
@@ -157,7 +176,7 @@ queue_cell() {
     if [[ ${KNOB[device]} == cpu ]]; then line+=(--device cpu); fi
     if [[ -n ${KNOB[max_passes]} ]]; then line+=(--rlscope-max-passes "${KNOB[max_passes]}"); fi
     line+=(--rlscope-repetitions "${KNOB[repetitions]:-5}" --rlscope-directory "$OUTPUT/$(cell_folder "$cell")")
-    run_tool rls-run-expr --sh "$queue" --append "${line[@]}" "${@:3}"
+    queue_command "${line[@]}" "${@:2}"
 }
 
 # run_matrix [FRAMEWORK|''] ARGS: a failed cell does not keep the others from their figures.

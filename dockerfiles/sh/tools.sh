@@ -93,3 +93,9 @@ add_flags() {
         esac
     done
 }
+
+# add_engine_flags ARRAY appends the knobs that say how and where jobs run.
+add_engine_flags() {
+    add_flags "$1" retry dry_run max_workers
+    if [[ ${KNOB[executor]} == slurm ]]; then add_flags "$1" executor slurm_{partition,time,cpus,gpus}; fi
+}
