@@ -2,7 +2,10 @@ TOOLS := .venvs/core/bin
 PYTEST := $(TOOLS)/python -m pytest
 GPU_PYTHON ?= python3
 
-.PHONY: test test-extras test-integration test-long lint plots bench gpu-check
+.PHONY: setup test test-extras test-integration test-long lint plots bench gpu-check
+
+setup:
+	./run_bench.sh setup
 
 test:
 	./run_bench.sh setup core torch
