@@ -64,7 +64,10 @@ def _include(layer: str, description: str) -> Any:
 @app.command(epilog="\b\nExample:\n  rls-plot --rlscope-directories results/* --output-directory plots")
 def plot(
     first_directories: Annotated[
-        list[Path], typer.Option("--rlscope-directories", metavar="DIR...", help="The runs to compare.")
+        list[Path],
+        typer.Option(
+            "--rlscope-directories", "--rlscope-directory", metavar="DIR...", help="The runs to compare."
+        ),
     ],
     # An option takes one word, so the rest of a space-separated list arrives as arguments.
     more_directories: Annotated[list[Path] | None, typer.Argument(hidden=True, metavar="DIR")] = None,

@@ -24,7 +24,7 @@ _ACCEPTED_VALUES = (
     "--python-clib-interception-tensorflow-json --python-clib-interception-simulator-json "
     "--workers --verbosity"
 ).split()
-_ACCEPTED_SWITCHES = ("--debug", "--pdb", "--debug-single-thread", "--debug-memoize")
+_ACCEPTED_SWITCHES = ("--debug", "--pdb", "--debug-single-thread", "--debug-memoize", "--skip-error")
 
 app = new_app()
 

@@ -59,7 +59,7 @@ def write_metrics(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Name the outputs; change nothing.")] = False,
     debug: Annotated[bool, typer.Option("--debug", help="Show the traceback of an error.")] = False,
     pdb: Pdb = False,
-    single_thread: Annotated[bool, typer.Option("--debug-single-thread", hidden=True)] = False,
+    accepted: Annotated[bool, typer.Option("--debug-single-thread", "--skip-error", hidden=True)] = False,
     version: Version = False,
 ) -> None:
     """Write a study's metrics as LaTeX macros, with a results table and the CSVs behind each number."""

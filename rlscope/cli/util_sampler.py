@@ -16,6 +16,7 @@ from rlscope.trace.utilization import FILE
 FIGURE = "utilization.png"
 SHORTEST_SEC, LONGEST_SEC = 0.1, 86400
 _SAMPLE, _DUMP = "--rlscope-util-sample-frequency-sec", "--rlscope-util-dump-frequency-sec"
+_ACCEPTED = ("--debug", "--rlscope-debug", "--pdb", "--debug-single-thread", "--skip-error")
 _EPILOG = """\b
 Example:
   rls-prof python train.py --rlscope-directory results &
@@ -44,13 +45,18 @@ def sample(
     re_plot: Annotated[bool, typer.Option("--re-plot", help="Only draw the figure again.")] = False,
     skip_plot: Annotated[bool, typer.Option("--rlscope-skip-plot", help="Only record.")] = False,
     replace: Annotated[bool, typer.Option("--replace", help="Overwrite the directory's samples.")] = False,
-    debug: Annotated[bool, typer.Option("--debug", "--rlscope-debug", hidden=True)] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be done.")] = False,
+    accepted: Annotated[bool, typer.Option(*_ACCEPTED, hidden=True)] = False,
+    verbosity: Annotated[str, typer.Option(hidden=True)] = "",
     version: Version = False,
 ) -> None:
     """Sample CPU, GPU and memory use, and draw it beside the time in which kernels really ran."""
     for flag, seconds in ((_SAMPLE, period_sec), (_DUMP, sync_sec)):
         if not SHORTEST_SEC <= seconds <= LONGEST_SEC:
             raise RLScopeError(f"{flag} takes a number from {SHORTEST_SEC} to {LONGEST_SEC}, not {seconds:g}")
+    if dry_run:
+        print(f"Would {'end the sampler of' if kill else 'draw' if re_plot else 'sample into'} {directory}")
+        return
     if kill:
         _tell(
             f"Ended the sampler of {directory}" if revoke(directory) else f"No sampler writes to {directory}"
