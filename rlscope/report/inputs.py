@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from rlscope.analysis.configurations import Configuration, Summary, in_figure_order, in_operation
+from rlscope.analysis.differences import differences
 from rlscope.errors import RLScopeError
 from rlscope.results import SUMMARY, read_summary
 from rlscope.tracer.counters import COUNTS, WEIGHTS
@@ -19,6 +20,7 @@ MOST_DIRECTORIES = 100_000
 _CHECK = "config_calibration_"
 _NOT_RESULTS = (".", _CHECK, "failed_attempt", "superseded")
 _REPETITION = re.compile(r"config_\w+_repetition_(\d+)")
+_NAME_A_WORKLOAD = {"process", "instrumented", "algo", "algorithm", "env", "env_id", "framework_label"}
 _TEXT = (str,)
 _NUMBER = (int, float)
 _NULL = (type(None),)
@@ -58,19 +60,43 @@ def load_configurations(
     raise RLScopeError("no run is left to draw")
 
 
-def find_configurations(directories: Sequence[Path], warn: Warn) -> list[Configuration]:
+def find_configurations(
+    directories: Sequence[Path], warn: Warn, skip_errors: bool = False
+) -> list[Configuration]:
     """The same for runs, repetitions or whole studies, with the runs that no figure could show.
 
     What is unusable is an error if it was named, and is left out if it was only found below a directory.
     """
     found = [each for directory in directories for each in _result_directories(directory, warn)]
     problems: list[str] = []
-    configurations = _load(found, set(found) - set(directories), problems.append, None, for_figures=False)
+    tolerated = set(found) - set(() if skip_errors else directories)
+    configurations = _load(found, tolerated, problems.append, None, for_figures=False)
     if not configurations:
         raise RLScopeError(f"no run is usable: {problems[0].removeprefix('left out: ')}")
     for problem in problems:
         warn(problem)
     return configurations
+
+
+def find_repetitions(directory: Path, warn: Warn) -> dict[Path, Summary]:
+    """The runs of one workload: a run, its repetitions, or plain runs gathered in one directory."""
+    found = find_configurations([directory], warn)
+    runs = {
+        each.paths["traced" if each.traced else "uninstrumented", number]: summary
+        for each in found
+        for number, summary in each.runs.items()
+    }
+    if len(found) == 1:
+        return runs
+    first, *others = runs.values()
+    varying = {each.name for other in others for each in differences([first], [other])}
+    if any(map(_REPETITION.search, map(str, runs))) or varying & _NAME_A_WORKLOAD:
+        raise RLScopeError(
+            f"{directory} holds {len(found)} configurations; name one, such as {found[0].directory}"
+        )
+    if varying:
+        warn(f"the runs in {directory} count as repetitions, but differ in {', '.join(sorted(varying))}")
+    return {run: runs[run] for run in _usable(runs, warn, for_figures=False)}
 
 
 def _load(
