@@ -96,7 +96,9 @@ def _write_cpu_trace(path: Path, events: np.ndarray, sites: np.ndarray, blocks: 
             _record(file, layout.Record.OPERATION_NAME, number.to_bytes(2, "little") + name.encode())
         for chunk in np.split(events, 3) * blocks:
             _record(file, layout.Record.EVENTS, chunk.tobytes())
-        _record(file, layout.Record.BUCKET, np.array((end, (0, 0, 0), 0), layout.BUCKET_HEAD).tobytes())
+        bucket = np.zeros((), layout.BUCKET_HEAD)
+        bucket["end"] = end
+        _record(file, layout.Record.BUCKET, bucket.tobytes())
 
 
 def _gpu_block(random: np.random.Generator, ticks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -44,9 +44,14 @@ _OPERATIONS = {
 }
 _STAGE_OF = {name: stage for stage, names in _OPERATIONS.items() for name in names}
 
+# Each opening of these is one step of the environments.
+STEPPING = ("step", "env_step")
+# These count as Inference, but choose no action.
+AROUND_ACTING = ("replay_buffer_add", "collect_data")
+
 _ACTIVITY_NAMES = {
     WARM_UP: ("warmup", "warm_up", "warm-up"),
-    COMPILATION: ("compilation", "jit_compile"),
+    COMPILATION: ("compilation",),
     EVALUATION: ("evaluation", "eval", "evaluate_policy"),
 }
 _ACTIVITY_OF = {name: activity for activity, names in _ACTIVITY_NAMES.items() for name in names}

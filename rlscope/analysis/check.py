@@ -45,7 +45,7 @@ def evaluate(trace: Trace) -> dict[str, Any]:
     if len(pairs) < FEWEST_PAIRS:
         return result | {"slowdown": None, "interval": None, "predicted_slowdown": None}
     slowdown, (low, high) = ratio_with_interval(pairs)
-    predicted_share = event_ticks(trace)[trace.in_window(trace.sites["phase"])].sum()
+    predicted_share = event_ticks(trace, trace.sites)[trace.in_window(trace.sites["phase"])].sum()
     predicted_share /= blocks["ticks"][blocks["traced"] == 1].sum()
     predicted = float(1 / (1 - min(predicted_share, 0.99)))
     if predicted - 1 > high - low and low > 1:

@@ -23,9 +23,9 @@ def costs_in_ticks(trace: Trace) -> dict[str, float]:
     return costs | {"inside_call": min(costs["inside_call"], costs["native_call"])}
 
 
-def event_ticks(trace: Trace) -> np.ndarray:
+def event_ticks(trace: Trace, sites: np.ndarray) -> np.ndarray:
     """Per site. Each stretch of time holds the end of one clock reading and the start of the next."""
-    costs, sites = costs_in_ticks(trace), trace.sites
+    costs = costs_in_ticks(trace)
     inside = costs["inside_call"]
     per_stretch = np.where(sites["layer"] == Layer.Python, costs["native_call"] - inside, inside)
     ended_by_calls = sites["intervals"].astype(float) - sites["switches"]
@@ -36,5 +36,5 @@ def event_ticks(trace: Trace) -> np.ndarray:
     )
 
 
-def overhead_ticks(trace: Trace, cost_scale: float) -> np.ndarray:
-    return event_ticks(trace) * cost_scale + trace.sites["own_ticks"]
+def overhead_ticks(trace: Trace, sites: np.ndarray, cost_scale: float) -> np.ndarray:
+    return event_ticks(trace, sites) * cost_scale + sites["own_ticks"]

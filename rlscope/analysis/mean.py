@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
+from rlscope.analysis.activities import combine, mean_over_time
 from rlscope.analysis.summary import Summary
 from rlscope.analysis.totals import Row, costliest
 
@@ -17,6 +18,10 @@ _NUMBERS = (
     "passes",
     "progress_fraction",
     "timeline_coverage",
+)
+_PROCESS_NUMBERS = (
+    *("wall_sec", "overhead_sec", "cpu_sec", "queued_sec", "threads", "torch_threads", "cores"),
+    *("env_steps", "simulation_sec", "awaited_alone_sec"),
 )
 
 
@@ -36,11 +41,25 @@ def mean_of(repetitions: Mapping[str, Summary]) -> Summary:
             part: _mean_fields([correction[part] for correction in corrections], list(corrections[0][part]))
             for part in ("costs_ns", "events")
         },
-        "processes": _mean_rows(summaries, "processes", ("wall_sec", "overhead_sec", "cpu_sec")),
+        "processes": _mean_rows(summaries, "processes", _PROCESS_NUMBERS),
         "worker_wait": _mean_fields(waits, list(waits[0])) if all(waits) else None,
         "breakdown": _mean_rows(summaries, "breakdown", ("seconds", "uncorrected_seconds", "calls")),
         "native_calls": costliest(_mean_rows(summaries, "native_calls", ("seconds", "calls"))),
+        **_course(summaries),
+        "settings": _shared([summary.get("settings") or {} for summary in summaries]),
         "repetitions": list(repetitions),
+    }
+
+
+def _course(summaries: Sequence[Summary]) -> dict[str, Any]:
+    """An imported trace has none of these."""
+    if not all(summary.get("over_time") for summary in summaries):
+        return dict.fromkeys(("loop", "activities", "over_time"))
+    loops = [summary["loop"] for summary in summaries]
+    return {
+        "loop": _mean_fields(loops, list(loops[0])),
+        "activities": combine((1 / len(summaries), summary["activities"]) for summary in summaries),
+        "over_time": mean_over_time([summary["over_time"] for summary in summaries]),
     }
 
 
@@ -51,14 +70,13 @@ def _mean_fields(records: Sequence[Mapping[str, Any]], names: Sequence[str]) -> 
 
 
 def _mean_rows(summaries: Sequence[Summary], table: str, numbers: Sequence[str]) -> list[Row]:
-    sums: dict[tuple[tuple[str, Any], ...], dict[str, float]] = defaultdict(
-        lambda: dict.fromkeys(numbers, 0.0)
-    )
+    sums: dict[tuple[tuple[str, Any], ...], dict[str, Any]] = defaultdict(lambda: dict.fromkeys(numbers, 0.0))
     for summary in summaries:
         for row in summary[table]:
             total = sums[tuple((name, value) for name, value in row.items() if name not in numbers)]
             for name in numbers:
-                total[name] += row[name] / len(summaries)
+                is_measured = total[name] is not None and row.get(name) is not None
+                total[name] = total[name] + row[name] / len(summaries) if is_measured else None
     return [dict(key) | total for key, total in sums.items()]
 
 

@@ -8,12 +8,14 @@ from rlscope import stages
 from rlscope.analysis import timeline
 from rlscope.analysis.correction import REPORTED_COSTS, costs_in_ticks
 from rlscope.analysis.counters import summarize_counters
+from rlscope.analysis.counts import Counts
 from rlscope.analysis.endings import Endings
-from rlscope.analysis.totals import FIRST_REAL_OPERATION, History, Row, Totals, has_operations
+from rlscope.analysis.history import History
+from rlscope.analysis.over_time import over_time
+from rlscope.analysis.totals import FIRST_REAL_OPERATION, Row, Totals, has_operations
 from rlscope.analysis.workers import split_wait
 from rlscope.trace.layout import Ending
 from rlscope.trace.reader import Trace
-from rlscope.tracer.progress import NOT_REPORTED
 from rlscope.tracer.settings import spelling
 
 FORMAT = 1
@@ -43,36 +45,41 @@ def _trains(trace: Trace) -> bool:
 
 
 def _birth(trace: Trace) -> int:
-    return int(trace.header["start"]["monotonic_ns"])
+    return trace.birth_ns
+
+
+def named_processes(traces: Sequence[Trace]) -> dict[str, Trace]:
+    """The main process first, then the others by birth."""
+    main = find_main(traces)
+    ordered = [main, *sorted((trace for trace in traces if trace is not main), key=_birth)]
+    return dict(zip(_process_names(ordered), ordered, strict=True))
 
 
 def summarize(traces: Sequence[Trace], check: dict[str, Any] | None, missing: Sequence[str]) -> Summary:
     """`missing` says which data did not reach us."""
-    main = find_main(traces)
-    ordered = [main, *sorted((trace for trace in traces if trace is not main), key=_birth)]
+    named = named_processes(traces)
+    names, ordered = list(named), list(named.values())
+    main, *others = ordered
     cost_scale = check["cost_scale"] if check else 1.0
     warnings = dict.fromkeys(missing, True)
-    names = _process_names(ordered)
     endings = Endings(ordered)
     warnings |= dict.fromkeys(endings.what_was_cut_short(names), True)
     processes, breakdown = [], []
-    for trace, name in zip(ordered, names, strict=True):
+    for name, trace in named.items():
         totals, role = Totals(trace, cost_scale), "main" if trace is main else "worker"
-        breakdown += totals.rows(name, role)
+        rows = totals.rows(name, role)
+        breakdown += rows
         processes.append(
-            {
-                "process": name,
-                "role": role,
-                "wall_sec": totals.wall_sec,
-                "overhead_sec": totals.overhead_sec,
-                "cpu_sec": History(trace).in_window("cpu_sec"),
-                "ending": endings.name_of(trace),
-            }
+            {"process": name, "role": role, **_process(trace, totals, rows), "ending": endings.name_of(trace)}
         )
         warnings |= trace.notes.get("warnings", {})
-    totals, counts = Totals(main, cost_scale), _counts(main, ordered)
-    warnings |= _caveats(main, counts, breakdown)
-    if any(_trains(trace) and _birth(trace) > main.last_beat["monotonic_ns"] for trace in ordered[1:]):
+    totals, counts = Totals(main, cost_scale), Counts(main, others)
+    count_fields = counts.fields()
+    worker_wait, alone = split_wait(main, others, [row for row in breakdown if row["role"] == "main"])
+    for process, seconds in zip(processes, [None, *alone], strict=True):
+        process["awaited_alone_sec"] = seconds
+    warnings |= _caveats(main, count_fields, breakdown)
+    if any(_trains(trace) and _birth(trace) > main.last_beat["monotonic_ns"] for trace in others):
         warnings[
             f"training went on in other processes after {names[0]}, whose time alone is shown, had ended"
         ] = False
@@ -83,10 +90,11 @@ def summarize(traces: Sequence[Trace], check: dict[str, Any] | None, missing: Se
         "warnings": list(warnings),
         "instrumented": main.notes["annotations"] or main.notes["interceptions"],
         **{name: processes[0][name] for name in ("wall_sec", "overhead_sec", "cpu_sec")},
-        **counts,
+        **count_fields,
         "gpu": None,
         "gpu_hw": summarize_counters(ordered, names),
         "metadata": main.notes["metadata"],
+        "settings": _settings(main, others),
         "versions": main.notes["versions"],
         "correction": {
             "method": "microbenchmark" if cost_scale == 1 else "workload check",
@@ -96,62 +104,49 @@ def summarize(traces: Sequence[Trace], check: dict[str, Any] | None, missing: Se
         },
         "timeline_coverage": timeline.coverage(main),
         "processes": processes,
-        "worker_wait": split_wait(main, ordered[1:], [row for row in breakdown if row["role"] == "main"]),
+        "worker_wait": worker_wait,
         "breakdown": breakdown,
         "native_calls": totals.native_calls(),
+        **over_time(main, counts, cost_scale),
     }
 
 
 def _process_names(traces: Sequence[Trace]) -> list[str]:
     """Numbered by birth and not by pid, so that repetitions agree."""
     seen: Counter[str] = Counter()
-    names = []
+    names: dict[str, None] = {}
     for trace in traces:
         name = trace.notes.get("process_name") or trace.notes["program"]
-        seen[name] += 1
-        names.append(name if seen[name] == 1 else f"{name} #{seen[name]}")
-    return names
+        numbered = name
+        while numbered in names:
+            seen[name] += 1
+            numbered = f"{name} #{seen[name] + 1}"
+        names[numbered] = None
+    return list(names)
 
 
-def _counts(main: Trace, traces: Sequence[Trace]) -> dict[str, Any]:
-    counts = {
-        "env_steps": _env_steps(main, traces),
-        "updates": round(History(main).in_window("updates")) or None,
-        "passes": None,
-        "total_timesteps": None,
-        "progress_fraction": 1.0,
+def _process(trace: Trace, totals: Totals, rows: Sequence[Row]) -> dict[str, Any]:
+    history = History(trace)
+    steps = (history.counts(name)[history.in_window].sum() for name in ("env_steps", "step_operations"))
+    simulating = [row["seconds"] for row in rows if row["stage"] == stages.SIMULATION]
+    return {
+        "wall_sec": totals.wall_sec,
+        "overhead_sec": totals.overhead_sec,
+        **history.load(),
+        "torch_threads": trace.notes.get("settings", {}).get("torch_threads"),
+        "env_steps": next((round(count) for count in steps if count), None),
+        "simulation_sec": sum(simulating) if simulating else None,
     }
-    header = main.header
-    if header["passes"]:
-        counts |= {
-            "env_steps": counts["env_steps"] or max(round(header["timesteps"]), 0),
-            "updates": counts["updates"] if header["updates"] == NOT_REPORTED else round(header["updates"]),
-            "passes": round(header["passes"]),
-            "total_timesteps": round(header["total_timesteps"]) if header["total_timesteps"] >= 0 else None,
-            "progress_fraction": float(header["fraction"]) or None,
-        }
-    elif main.notes.get("reports_progress"):
-        counts |= {"passes": 0, "progress_fraction": None}
-    return counts
 
 
-def _env_steps(main: Trace, traces: Sequence[Trace]) -> int:
-    """A vector environment has already counted the steps that it delegated to its workers."""
-    window = History(main)
-    by_pid = {trace.pid: trace for trace in traces}
-    below = {id(trace): [0.0, 0.0] for trace in traces}  # its descendants' steps: in all, and in the window
-    total = 0.0
-    for trace in sorted(traces, key=_birth, reverse=True):
-        counters, (in_all, in_window) = trace.header["counters"], below[id(trace)]
-        kept = max(in_all - float(counters["delegated_steps"]), 0) / max(in_all, 1)
-        own = window.in_window("env_steps") if trace is main else History(trace).during(window, "env_steps")
-        parent = by_pid.get(int(trace.header["parent_pid"]))
-        if parent is None or trace is main or _birth(parent) >= _birth(trace):
-            total += own + kept * in_window
-        else:
-            below[id(parent)][0] += float(counters["env_steps"]) + kept * in_all
-            below[id(parent)][1] += own + kept * in_window
-    return round(total)
+def _settings(main: Trace, others: Sequence[Trace]) -> dict[str, Any]:
+    """Only the workers may have made an environment."""
+    ids = (trace.notes.get("settings", {}).get("env_id") for trace in others)
+    variables = {
+        name: value for name, value in main.notes["environment"].items() if not name.endswith("RANK")
+    }
+    env_id = next(filter(None, ids), None)
+    return {**({"env_id": env_id} if env_id else {}), **main.notes.get("settings", {}), **variables}
 
 
 def _caveats(main: Trace, counts: dict[str, Any], breakdown: list[Row]) -> dict[str, bool]:

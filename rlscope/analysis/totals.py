@@ -1,4 +1,4 @@
-"""One process's time by operation and layer, and its counts, inside its window."""
+"""One process's time by operation and layer, inside its window."""
 
 from collections import defaultdict
 from typing import Any
@@ -35,7 +35,7 @@ class Totals:
         in_window = trace.in_window(trace.sites["phase"])
         self.sites = trace.sites[in_window]
         self._raw = self.sites["ticks"] * trace.seconds_per_tick
-        self._overhead = overhead_ticks(trace, cost_scale)[in_window] * trace.seconds_per_tick
+        self._overhead = overhead_ticks(trace, self.sites, cost_scale) * trace.seconds_per_tick
         self._named = {int(n): operation_and_stage(trace, int(n)) for n in np.unique(self.sites["operation"])}
         owns_clock = self.sites["aside"] == 0
         self.wall_sec = float(self._raw[owns_clock].sum())
@@ -98,25 +98,3 @@ def costliest(calls: list[Row]) -> list[Row]:
     ranked = sorted(calls, key=lambda call: -call["seconds"])
     per_stage = ([call for call in ranked if call["stage"] == stage] for stage in stages.STAGES)
     return [call for calls in per_stage for call in calls[:NATIVE_CALLS_PER_STAGE]]
-
-
-class History:
-    """Running counts at the end of each bucket. A phase always ends its bucket."""
-
-    def __init__(self, trace: Trace) -> None:
-        header = trace.header
-        first = (header["start"], (0, 0, 0), 0)
-        last = (trace.last_beat, header["counters"], header["live_phase"])
-        points = np.array([first, *(head for head, _ in trace.buckets), last], layout.BUCKET_HEAD)
-        self._counts = {name: points["counters"][name].astype(float) for name in layout.COUNTERS.names or ()}
-        self._counts["cpu_sec"] = np.maximum.accumulate(points["end"]["cpu_ns"]) / 1e9
-        self._times = np.maximum.accumulate(points["end"]["monotonic_ns"]).astype(float)
-        self._in_window = trace.in_window(points["phase"][1:])
-
-    def in_window(self, name: str) -> float:
-        return float(np.diff(self._counts[name])[self._in_window].sum())
-
-    def during(self, other: "History", name: str) -> float:
-        """The count inside another process's window, interpolated within the buckets at its edges."""
-        at_edges = np.interp(other._times, self._times, self._counts[name])
-        return float(np.diff(at_edges)[other._in_window].sum())

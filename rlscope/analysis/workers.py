@@ -4,7 +4,7 @@ At an instant of that wait when k of n workers simulate, k/n is the workers' sim
 waiting for the slowest. When none does, it is transfer: pickling, pipes and scheduling.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,12 +32,17 @@ def _is_stepping(name: str, stage: str) -> bool:
     return stage == stages.SIMULATION and name != "reset"
 
 
-def _stepping_sites(trace: Trace) -> np.ndarray:
+def _is_simulating(name: str, stage: str) -> bool:
+    """A worker resets a finished episode within its parent's step."""
+    return stage == stages.SIMULATION
+
+
+def _sites(trace: Trace, is_wanted: Callable[[str, str], bool]) -> np.ndarray:
     operations = trace.sites["operation"]
-    stepping = [
-        number for number in np.unique(operations) if _is_stepping(*operation_and_stage(trace, int(number)))
+    wanted = [
+        number for number in np.unique(operations) if is_wanted(*operation_and_stage(trace, int(number)))
     ]
-    return np.isin(operations, stepping) & (trace.sites["aside"] == 0)
+    return np.isin(operations, wanted) & (trace.sites["aside"] == 0)
 
 
 def _spans(trace: Trace, chosen_sites: np.ndarray, origin_ns: int, most_events: int) -> _Spans:
@@ -66,22 +71,24 @@ def _life(trace: Trace, origin_ns: int) -> tuple[np.ndarray, np.ndarray]:
     return np.array([born / 1e9]), np.array([last_seen / 1e9 + HEARTBEAT_SEC])
 
 
-def split_wait(main: Trace, others: Sequence[Trace], main_rows: Sequence[Row]) -> dict[str, Any] | None:
-    """None without such a wait, or without a timeline of it."""
+def split_wait(
+    main: Trace, others: Sequence[Trace], main_rows: Sequence[Row]
+) -> tuple[dict[str, Any] | None, list[float | None]]:
+    """The split, and the wait for each of `others` alone. None without such a wait, or a timeline of it."""
     waited = sum(
         row["seconds"]
         for row in main_rows
         if row["category"] == "Wait" and _is_stepping(row["operation"], row["stage"])
     )
-    workers = [trace for trace in others if _stepping_sites(trace).any()]
+    workers = [trace for trace in others if _sites(trace, _is_stepping).any()]
     if waited <= 0 or not workers or not all(len(trace.events) for trace in workers):
-        return None
+        return None, [None] * len(others)
     origin, most_events = int(main.header["start"]["monotonic_ns"]), SAMPLED_EVENTS // (len(workers) + 1)
     is_waiting = (
-        _stepping_sites(main) & (main.sites["layer"] == Layer.Wait) & main.in_window(main.sites["phase"])
+        _sites(main, _is_stepping) & (main.sites["layer"] == Layer.Wait) & main.in_window(main.sites["phase"])
     )
     waits = _spans(main, is_waiting, origin, most_events)
-    simulations = [_spans(trace, _stepping_sites(trace), origin, most_events) for trace in workers]
+    simulations = [_spans(trace, _sites(trace, _is_simulating), origin, most_events) for trace in workers]
     horizon = min(spans.known_until for spans in (waits, *simulations))
 
     # A worker counts only while it lives, so that generations of workers do not dilute each other.
@@ -95,13 +102,21 @@ def split_wait(main: Trace, others: Sequence[Trace], main_rows: Sequence[Row]) -
     )
     weights = np.diff(instants) * waiting
     if weights.sum() <= 0:
-        return None
+        return None, [None] * len(others)
     simulation = float((weights * busy / np.maximum(alive, busy).clip(1)).sum() / weights.sum())
     transfer = float(weights[busy == 0].sum() / weights.sum())
-    return {
+    lone = np.append(0, np.cumsum(weights * ((busy == 1) & (alive > 1)))) * (waited / weights.sum())
+    alone = {
+        id(trace): float(
+            (np.interp(spans.ends, instants, lone) - np.interp(spans.starts, instants, lone)).sum()
+        )
+        for trace, spans in zip(workers, simulations, strict=True)
+    }
+    split = {
         "workers": len(workers),
         "simulation_sec": waited * simulation,
         "slowest_sec": waited * (1 - simulation - transfer),
         "transfer_sec": waited * transfer,
         "sampled_share": min(float(weights.sum()) / waited, 1.0),
     }
+    return split, [alone.get(id(trace)) for trace in others]

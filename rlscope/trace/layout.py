@@ -4,10 +4,14 @@ from enum import IntEnum
 
 import numpy as np
 
+from rlscope.tracer.codes import ACTIVITIES
+
 MAGIC = b"RLSTRACE"
 VERSION = 1
 MAX_SITES = 8192
 BUFFERED_EVENTS = 16384
+# On disk, the bits of a site's phase above these hold its activity.
+PHASE_BITS = 14
 
 
 class Ending(IntEnum):
@@ -38,7 +42,9 @@ def _fields(kind: str, names: str) -> list[tuple[str, str]]:
 
 
 INSTANT = np.dtype(_fields("<u8", "ticks monotonic_ns cpu_ns"))
-COUNTERS = np.dtype(_fields("<u8", "env_steps delegated_steps updates"))
+_STEPS, _WORK = "env_steps delegated_steps step_calls step_operations", "inference_calls backward_passes"
+COUNTERS = np.dtype(_fields("<u8", f"{_STEPS} {_WORK} gradient_steps rounds"))
+PROGRESS = _fields("<f8", "passes fraction timesteps total_timesteps updates")
 HEADER = np.dtype(
     [
         ("magic", "S8"),
@@ -46,8 +52,8 @@ HEADER = np.dtype(
         *_fields("<u8", "live_since event_count"),
         ("start", INSTANT),
         ("beats", INSTANT, 2),
-        ("counters", COUNTERS),
-        *_fields("<f8", "passes fraction timesteps total_timesteps updates"),
+        ("counters", COUNTERS, len(ACTIVITIES)),
+        *PROGRESS,
         *_fields("<u8", "pace_ticks pace_samples"),
         ("exit_status", "<i4"),
     ]
@@ -60,7 +66,16 @@ SITE = np.dtype(
     ]
 )
 EVENT = np.dtype("<u4")
-BUCKET_HEAD = np.dtype([("end", INSTANT), ("counters", COUNTERS), ("phase", "<u8")])
+BUCKET_HEAD = np.dtype(
+    [
+        ("end", INSTANT),
+        ("phase", "<u8"),
+        ("counters", COUNTERS, len(ACTIVITIES)),
+        *PROGRESS,
+        ("queued_ns", "<u8"),
+        *_fields("<u4", "threads cores"),
+    ]
+)
 BUCKET_ROW = np.dtype(_fields("<u8", "site ticks own_ticks intervals switches hooked"))
 CHECK_BLOCK = np.dtype([("ticks", "<u8"), *_fields("<u2", "phase operation"), ("traced", "<u4")])
 

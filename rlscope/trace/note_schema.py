@@ -24,6 +24,7 @@ _OPTIONAL = {
     "phases": {_ANY_KEY: {"name": str, "in_window": bool}},
     "stages": {_ANY_KEY: STAGES},
     "warnings": {_ANY_KEY: bool},
+    "settings": {_ANY_KEY: str | int | float},
     "process_name": str,
     "wanted_directory": str,
     "exception": str,

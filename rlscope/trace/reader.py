@@ -63,9 +63,17 @@ class Trace:
     check_blocks: list[np.ndarray] = field(default_factory=list)
     is_truncated: bool = False
 
+    def __post_init__(self) -> None:
+        self.site_activities: np.ndarray = self.sites["phase"] >> layout.PHASE_BITS
+        self.sites["phase"] &= 2**layout.PHASE_BITS - 1
+
     @property
     def pid(self) -> int:
         return int(self.header["pid"])
+
+    @property
+    def birth_ns(self) -> int:
+        return int(self.header["start"]["monotonic_ns"])
 
     @property
     def ending(self) -> Ending:
@@ -135,7 +143,6 @@ def _read_totals(path: Path, file: BinaryIO) -> Trace:
 
 def _is_plausible(trace: Trace) -> bool:
     header, sites = trace.header, trace.sites
-    progress = [header[name] for name in ("passes", "fraction", "timesteps", "total_timesteps", "updates")]
     return bool(
         header["version"] == layout.VERSION
         and header["ending"] <= max(Ending)
@@ -145,11 +152,15 @@ def _is_plausible(trace: Trace) -> bool:
             header["start"][clock] < trace.last_beat[clock] < 2**63 for clock in ("ticks", "monotonic_ns")
         )
         and trace.last_beat["ticks"] < _LARGEST_COUNT
-        and all(abs(value) < _LARGEST_COUNT for value in progress)
+        and _has_plausible_progress(header)
         and (sites["layer"] <= max(Layer)).all()
         and (sites["operation"] < layout.MAX_OPERATIONS).all()
         and all(sites[name].sum(dtype=float) < _LARGEST_COUNT for name in layout.SITE.names or ())
     )
+
+
+def _has_plausible_progress(record: Any) -> bool:
+    return all(abs(record[name]) < _LARGEST_COUNT for name, _ in layout.PROGRESS)
 
 
 def _records(path: Path, file: BinaryIO) -> Iterator[tuple[int, int, int]]:
@@ -204,6 +215,8 @@ def _read_record(trace: Trace, kind: int, body: bytes) -> None:
         names[int.from_bytes(body[:2], "little")] = body[2:].decode()
     elif kind == Record.BUCKET:
         head = np.frombuffer(body, layout.BUCKET_HEAD, 1)[0]
+        if not _has_plausible_progress(head):
+            raise ValueError("a broken bucket")
         trace.buckets.append((head, np.frombuffer(body[layout.BUCKET_HEAD.itemsize :], layout.BUCKET_ROW)))
     elif kind == Record.CHECK_BLOCKS:
         trace.check_blocks.append(np.frombuffer(body, layout.CHECK_BLOCK))

@@ -11,11 +11,17 @@ class Scope:
     def __exit__(self, *exception: object) -> None: ...
 
 class Hook:
-    """Stands in for a Python function. `target` is an operation, or a callable for `HookKind.LAYER`."""
+    """Stands in for a Python function. `target` is an operation, a callable or an activity, by `kind`."""
 
     __wrapped__: Callable[..., Any]
     def __init__(
-        self, function: Callable[..., Any], kind: int, target: int, answers: dict[Any, Any] = ..., /
+        self,
+        function: Callable[..., Any],
+        kind: int,
+        target: int,
+        /,
+        answers: dict[Any, Any] = ...,
+        observer: Callable[[Any], None] | None = None,
     ) -> None: ...
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
 
@@ -51,7 +57,11 @@ def open_operation() -> str | None:
 
 def count_openings() -> int: ...
 def define_operation(name: str, /) -> int: ...
-def set_stage(operation: int, stage: int, /) -> None: ...
+def describe_operation(operation: int, stage: int, mark: int, /) -> None: ...
+def change_activity(activity: int, change: int, /) -> None:
+    """Begin an activity with 1, and end it with -1. Only the main thread's count."""
+
+def count_gradient_steps(count: int, /) -> None: ...
 def define_callable(name: str, layer: int, cue: int, original: int, /) -> tuple[int, int]:
     """The callable's number, and the address of its stub."""
 

@@ -2,6 +2,8 @@
 
 from enum import IntEnum
 
+from rlscope import stages
+
 
 class Layer(IntEnum):
     Python = 0
@@ -31,9 +33,20 @@ class HookKind(IntEnum):
     ENV_STEP = 1
     VECTOR_STEP = 2
     ACTING = 3
-    LAYER = 4
-    LOOK_UP = 5
+    PLAIN = 4
+    LAYER = 5
+    LOOK_UP = 6
+    ACTIVITY = 7
 
 
+class Mark(IntEnum):
+    """What the opening of an operation says. The numbers below these are those of `ACTIVITIES`."""
+
+    STEP = 4
+    ACTION = 5
+    UPDATE = 6
+
+
+ACTIVITIES = (stages.TRAINING, stages.WARM_UP, stages.EVALUATION, stages.COMPILATION)
 PENDING_IDLE = "(pending: idle)"
 PENDING_ACTING = "(pending: acting)"

@@ -57,6 +57,7 @@ LIBRARIES = {
     "torch": Library(Layer.Backend, _patch_torch, torch_cues.cue_of),
     "tensorflow": Library(Layer.Backend, _patch_tensorflow, bookkeeping=_TENSORFLOW_BOOKKEEPING),
     "jax": Library(Layer.Backend, _patch_jax, native_package="jaxlib"),
+    "tokenizers": Library(Layer.Backend),
     "pybullet": Library(Layer.Simulator),
     "ale_py": Library(Layer.Simulator),
     "Box2D": Library(Layer.Simulator, _patch_box2d),

@@ -10,6 +10,7 @@ from rlscope.tracer import _core
 _inheritable: dict[str, Any] = {}
 _warned: set[str] = set()
 MOST_WARNINGS = 20
+LONGEST_SETTING = 200
 
 
 def record(**facts: Any) -> None:
@@ -20,6 +21,21 @@ def record(**facts: Any) -> None:
 def record_for_children_too(**facts: Any) -> None:
     record(**facts)
     merge(_inheritable, facts)
+
+
+def record_settings(**settings: object) -> None:
+    """Only plain, short values are kept, and only when they change."""
+    known = _inheritable.get("settings", {})
+    if news := {
+        name: value for name, value in settings.items() if _is_plain(value) and known.get(name) != value
+    }:
+        record_for_children_too(settings=news)
+
+
+def _is_plain(value: object) -> bool:
+    if isinstance(value, str):
+        return len(value) <= LONGEST_SETTING
+    return isinstance(value, (int, float)) and abs(value) < 2**63
 
 
 def repeat_inherited() -> None:

@@ -9,7 +9,7 @@ from typing import Any, ParamSpec, TypeVar, cast, overload
 from rlscope import stages
 from rlscope.errors import RLScopeAPIError
 from rlscope.tracer import _core, notes
-from rlscope.tracer.codes import PENDING_ACTING, PENDING_IDLE, HookKind
+from rlscope.tracer.codes import ACTIVITIES, PENDING_ACTING, PENDING_IDLE, HookKind, Mark
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
@@ -38,12 +38,23 @@ def number_of(name: str) -> int:
             return _numbers[SURPLUS]
         with _defining:
             number = _core.define_operation(name.replace("\0", " ").encode(errors="replace").decode())
-            _set_stage(_numbers.setdefault(name, number), stages.stage_of(name))
+            _numbers.setdefault(name, number)
+            _set_stage(name, stages.stage_of(name))
     return _numbers[name]
 
 
-def _set_stage(number: int, stage: str) -> None:
-    _core.set_stage(number, _STAGE_CODES.get(stage, _OTHER_CODE))
+def _set_stage(name: str, stage: str) -> None:
+    _core.describe_operation(_numbers[name], _STAGE_CODES.get(stage, _OTHER_CODE), _mark(name.lower(), stage))
+
+
+def _mark(name: str, stage: str) -> int:
+    if activity := ACTIVITIES.index(stages.activity_of(name)):
+        return activity
+    if stage == stages.SIMULATION and name in stages.STEPPING:
+        return Mark.STEP
+    if stage == stages.INFERENCE and name not in stages.AROUND_ACTING:
+        return Mark.ACTION
+    return Mark.UPDATE if stage == stages.BACKPROPAGATION else 0
 
 
 def _assign_stage(name: str, stage: str) -> None:
@@ -51,7 +62,7 @@ def _assign_stage(name: str, stage: str) -> None:
     if known not in stages.STAGES:
         raise RLScopeAPIError(f"unknown stage {stage!r}; choose from {', '.join(stages.STAGES)}")
     if number_of(name) != _numbers[SURPLUS]:
-        _set_stage(number_of(name), known)
+        _set_stage(name, known)
         notes.record_for_children_too(stages={name: known})
 
 

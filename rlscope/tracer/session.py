@@ -25,8 +25,11 @@ from rlscope.tracer.imports import ImportWatcher
 from rlscope.tracer.memory import MemoryMap
 
 EVENTS_PER_MB = 250_000
-STORED_VARIABLES = ("RANK", "LOCAL_RANK", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "CUDA_VISIBLE_DEVICES")
-_VERSIONED = (*libraries.LIBRARIES, "numpy", "gym", "gymnasium", "stable_baselines3")
+STORED_VARIABLES = (
+    *("RANK", "LOCAL_RANK", "CUDA_VISIBLE_DEVICES", "JAX_PLATFORMS"),
+    *("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"),
+)
+_VERSIONED = (*libraries.LIBRARIES, "numpy", "gym", "gymnasium", "stable_baselines3", "sbx")
 _PASS_LIMITS = ("max_passes", "delay_passes", "trace_time_sec")
 _CLOCK_SOURCE = "/sys/devices/system/clocksource/clocksource0/current_clocksource"
 
@@ -163,6 +166,7 @@ class Session:
         if self._counters:
             self._counters.finish()
         _core.begin_exit()
+        self._guarded(adapters.torch.note_threads)(None)
 
     # The core calls the methods below.
 
@@ -175,6 +179,9 @@ class Session:
 
     def found_callables(self, result: object) -> None:
         self._guarded(libraries.patch_torch_operators)(result)
+
+    def observe(self, observer: Callable[[Any], None], subject: object) -> None:
+        self._guarded(observer)(subject)
 
     def misnested(self, name: str, innermost: str | None = None) -> None:
         if innermost:

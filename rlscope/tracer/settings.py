@@ -12,7 +12,10 @@ PREFIX = "--rlscope-"
 VARIABLE = "RLSCOPE_SETTINGS"
 DEFAULT_TIMELINE_MB = 64
 TRACE_DIRECTORY = "trace"
-NATIVE_LIBRARIES = ("torch", "tensorflow", "jax", "pybullet", "ale_py", "Box2D", "mujoco", "mujoco_py")
+NATIVE_LIBRARIES = (
+    *("torch", "tensorflow", "jax", "tokenizers"),
+    *("pybullet", "ale_py", "Box2D", "mujoco", "mujoco_py"),
+)
 _INJECTED = os.path.join(os.path.dirname(os.path.abspath(__file__)), "inject")
 
 Flags = dict[str, Any]

@@ -45,7 +45,8 @@ def cpu_trace(stretches, pid=PID, chunk=3, covered=None, window=None, birth=BIRT
         site["entries"] += 1
         now += ticks
         if phases[number + 1 : number + 2] != [key[0]]:
-            head = np.array(((now, birth + now, 0), (0, 0, 0), key[0]), layout.BUCKET_HEAD)[()]
+            head = np.zeros(1, layout.BUCKET_HEAD)[0]
+            head["end"], head["phase"] = (now, birth + now, 0), key[0]
             buckets.append((head, np.empty(0, layout.BUCKET_ROW)))
     codes = [*(numbers[key] for key in keys[:covered]), layout.EVENT_GAP]
     events = [code << 16 | ticks for code, (ticks, *_) in zip(codes, [(0,), *stretches], strict=False)]

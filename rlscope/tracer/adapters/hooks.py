@@ -1,10 +1,12 @@
-"""Hooks the methods of a class and of all its subclasses, present and future."""
+"""Hooks functions, and the methods of a class and of all its subclasses, present and future."""
 
-from types import FunctionType
+from collections.abc import Callable
+from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
+from rlscope.stages import OUTSIDE_OPERATIONS
 from rlscope.tracer import _core
-from rlscope.tracer.codes import HookKind
+from rlscope.tracer.codes import ACTIVITIES, HookKind
 from rlscope.tracer.operations import number_of
 from rlscope.tracer.patcher import family
 
@@ -12,9 +14,27 @@ from rlscope.tracer.patcher import family
 class Role(NamedTuple):
     operation: str
     kind: HookKind = HookKind.OPERATION
+    observer: Callable[[Any], None] | None = None
+    """Is shown the first argument, before the call and after it."""
 
     def hook(self, function: Any) -> _core.Hook:
-        return _core.Hook(function, self.kind, number_of(self.operation))
+        return _core.Hook(function, self.kind, number_of(self.operation), observer=self.observer)
+
+
+def observed_by(observer: Callable[[Any], None]) -> Role:
+    return Role(OUTSIDE_OPERATIONS, HookKind.PLAIN, observer)
+
+
+def as_activity(function_name: str, activity: str) -> Callable[[ModuleType], None]:
+    """An adapter for one function of a module. A release that lacks the function is left alone."""
+
+    def adapt(module: ModuleType) -> None:
+        if function := vars(module).get(function_name):
+            setattr(
+                module, function_name, _core.Hook(function, HookKind.ACTIVITY, ACTIVITIES.index(activity))
+            )
+
+    return adapt
 
 
 _roles: dict[type, dict[str, Role]] = {}

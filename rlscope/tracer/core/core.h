@@ -33,6 +33,9 @@ enum Cue {
     CUE_EXEC,
 };
 
+/* What the opening of an operation says. A mark below ACTIVITIES begins that activity. */
+enum Mark { MARK_NONE = ACTIVITY_TRAINING, MARK_STEP = ACTIVITIES, MARK_ACTION, MARK_UPDATE };
+
 enum Origin { ORIGIN_INFERRED, ORIGIN_SCRIPT, ORIGIN_STRICT };
 
 typedef void *(*EntryPoint)(void *, void *, void *, void *, void *);
@@ -49,7 +52,7 @@ typedef struct {
     uint16_t operation;
     uint16_t outer_callable;
     uint32_t native_depth;
-    uint8_t origin;
+    uint8_t origin, mark;
 } Frame;
 
 typedef struct Thread {
@@ -71,8 +74,9 @@ typedef struct {
     bool recording; /* a store is open */
     bool timing;    /* recording, and not in an untraced block of the workload check */
     bool annotations, adapters, checking, use_tsc;
+    uint8_t activity;
     uint16_t phase;
-    PyObject *listener; /* the Python side: warn, is_foreign_thread, found_callables */
+    PyObject *listener; /* the Python side: session.py */
     PyObject *watcher;  /* told of the main thread's operations, in a run that reads GPU counters */
 } Tracer;
 
@@ -114,6 +118,7 @@ void heartbeat_record(void);
 void heartbeat_start(void);
 void heartbeat_stop(void);
 void heartbeat_forget(void);
+bool heartbeat_is_running(void);
 
 /* pace.c */
 uint64_t pace_measure(void);
@@ -150,14 +155,14 @@ extern Callable callables[MAX_CALLABLES];
 extern const char *operation_names[MAX_OPERATIONS];
 extern uint8_t operation_stages[MAX_OPERATIONS];
 void sites_reset(void);
-uint16_t sites_look_up(uint16_t operation, uint16_t callable, bool aside);
+uint16_t sites_look_up(uint16_t operation, uint16_t callable, bool aside, uint8_t activity);
 void sites_hold_pending(uint16_t site);
 void sites_settle(uint16_t pending, uint16_t operation);
 void sites_write_bucket(void);
 
 static inline uint32_t site_context(uint16_t operation, bool aside)
 {
-    return (uint32_t)tracer.phase << 16 | (uint32_t)operation << 2 | (uint32_t)aside << 1 | 1;
+    return (uint32_t)tracer.phase << 16 | (uint32_t)tracer.activity << 14 | (uint32_t)operation << 2 | (uint32_t)aside << 1 | 1;
 }
 
 /* A callable remembers two sites, because a layer's own alternates between an operation and its outside. */
@@ -168,7 +173,7 @@ static inline uint16_t site_for(uint16_t operation, uint16_t callable, bool asid
     if (LIKELY(entry->cached_contexts[0] == context))
         return entry->cached_sites[0];
     if (UNLIKELY(entry->cached_contexts[1] != context)) {
-        uint16_t site = sites_look_up(operation, callable, aside);
+        uint16_t site = sites_look_up(operation, callable, aside, tracer.activity);
         entry->cached_sites[1] = entry->cached_sites[0];
         entry->cached_contexts[1] = entry->cached_contexts[0];
         entry->cached_contexts[0] = context;
@@ -203,6 +208,45 @@ static inline Thread *calling_thread(void)
 {
     Thread *thread = this_thread;
     return LIKELY(thread) ? thread : thread_adopt();
+}
+
+/* tally.c: activities and counts */
+typedef struct {
+    int open_activities[ACTIVITIES];
+    bool has_stepped; /* since the last update */
+    bool has_acted;   /* in an operation, since the last step */
+    bool has_trained;
+} Tally;
+
+extern Tally tally;
+extern uint8_t operation_marks[MAX_OPERATIONS];
+void tally_reset(void);
+void tally_set_activity(const Thread *thread, uint8_t activity, int change);
+void tally_change_activity(Thread *thread, uint8_t activity, int change);
+void tally_begin_round(void);
+void tally_operation_opened(Thread *thread, uint8_t mark, enum Origin origin);
+Load tally_read_load(void);
+
+static inline bool is_activity(uint8_t mark)
+{
+    return mark != MARK_NONE && mark < ACTIVITIES;
+}
+
+static inline Counters *live_counters(void)
+{
+    return &mapped->header.counters[tracer.activity];
+}
+
+static inline void tally_step(void)
+{
+    tally.has_stepped |= tracer.activity != ACTIVITY_EVALUATION;
+    tally.has_acted = false;
+}
+
+static inline void tally_update(void)
+{
+    if (tally.has_stepped)
+        tally_begin_round();
 }
 
 /* loop.c: the stages of a plain PyTorch loop */

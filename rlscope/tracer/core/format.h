@@ -22,6 +22,8 @@ enum {
     MAX_OPERATIONS = 1024,
 };
 
+enum Activity { ACTIVITY_TRAINING, ACTIVITY_WARM_UP, ACTIVITY_EVALUATION, ACTIVITY_COMPILATION, ACTIVITIES };
+
 enum Ending { ENDING_NONE, ENDING_EXIT, ENDING_OS_EXIT, ENDING_EXEC, ENDING_TRACER_FAILED };
 
 enum RecordKind {
@@ -47,8 +49,17 @@ typedef struct {
 } Instant;
 
 typedef struct {
-    uint64_t env_steps, delegated_steps, updates;
+    uint64_t env_steps, delegated_steps, step_calls; /* of hooked environments */
+    uint64_t step_operations;                        /* opened by the script */
+    uint64_t inference_calls, backward_passes;
+    uint64_t gradient_steps; /* as an adapter reported them */
+    uint64_t rounds;         /* times that an update followed a step */
 } Counters;
+
+typedef struct {
+    uint64_t queued_ns; /* the main thread was ready to run, but had no core */
+    uint32_t threads, cores;
+} Load;
 
 typedef struct {
     char magic[8];
@@ -57,15 +68,16 @@ typedef struct {
     uint64_t live_since, event_count;
     Instant start;
     Instant beats[2]; /* written in turn, so that a kill never tears the latest */
-    Counters counters;
+    Counters counters[ACTIVITIES];
     double progress[PROGRESS_FIELDS];
     uint64_t pace_ticks, pace_samples; /* see pace.c */
     int32_t exit_status; /* -1 until it is known */
 } Header;
 
-/* Exact totals for one (phase, operation, callable). */
+/* Exact totals for one (phase, activity, operation, callable). */
 typedef struct {
-    uint16_t phase, operation, callable;
+    uint16_t phase : 14, activity : 2;
+    uint16_t operation, callable;
     uint8_t layer, aside; /* aside: time of a thread that did not own the process's clock */
     uint64_t ticks;
     uint64_t own_ticks; /* the tracer's slow paths, timed directly */
@@ -91,13 +103,15 @@ typedef struct {
 
 typedef struct {
     Instant end;
-    Counters counters;
     uint64_t phase;
+    Counters counters[ACTIVITIES];
+    double progress[PROGRESS_FIELDS];
+    Load load;
 } BucketHead; /* BucketRows follow */
 
 typedef struct {
     uint64_t site, ticks, own_ticks, intervals, switches, hooked;
-} BucketRow; /* running totals of a (phase, operation, layer) that changed */
+} BucketRow; /* running totals of a (phase, activity, operation, layer) that changed */
 
 typedef struct {
     uint64_t ticks;

@@ -80,6 +80,11 @@ void heartbeat_stop(void)
         sched_yield();
 }
 
+bool heartbeat_is_running(void)
+{
+    return running;
+}
+
 void heartbeat_forget(void)
 {
     running = false;

@@ -5,7 +5,16 @@
 #include <stddef.h>
 #include <structmember.h>
 
-enum HookKind { HOOK_OPERATION, HOOK_ENV_STEP, HOOK_VECTOR_STEP, HOOK_ACTING, HOOK_LAYER, HOOK_LOOK_UP };
+enum HookKind {
+    HOOK_OPERATION,
+    HOOK_ENV_STEP,
+    HOOK_VECTOR_STEP,
+    HOOK_ACTING,
+    HOOK_PLAIN, /* only for its observer */
+    HOOK_LAYER, /* from here on, the kinds for a module's functions */
+    HOOK_LOOK_UP,
+    HOOK_ACTIVITY,
+};
 
 /* Py_TPFLAGS_HAVE_VECTORCALL: in every Python that we support, but in the limited API only from 3.12. */
 #define HAVE_VECTORCALL (1UL << 11)
@@ -14,9 +23,10 @@ typedef struct {
     PyObject head;
     PyObject *function;
     PyObject *answers; /* for HOOK_LOOK_UP: what the function has returned, by its last argument */
+    PyObject *observer; /* if any, is shown the first argument before and after the call */
     PyObject *weak_references;
     PyObject *(*vectorcall)(PyObject *, PyObject *const *, size_t, PyObject *);
-    uint16_t target; /* an operation; for HOOK_LAYER a callable; for HOOK_LOOK_UP that argument's place */
+    uint16_t target; /* an operation, a callable (HOOK_LAYER), an activity, or that argument's place */
     uint8_t kind;
 } Hook;
 
@@ -48,21 +58,24 @@ static PyObject *look_up(PyObject *self, PyObject *const *values, size_t flagged
 
 static PyObject *hook_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
 {
-    (void)keywords;
-    PyObject *function, *answers = NULL;
+    static char *names[] = {"", "", "", "answers", "observer", NULL};
+    PyObject *function, *answers = NULL, *observer = Py_None;
     unsigned char kind;
     unsigned short target;
-    if (!PyArg_ParseTuple(arguments, "ObH|O!", &function, &kind, &target, &PyDict_Type, &answers))
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "ObH|O!O", names, &function, &kind, &target, &PyDict_Type,
+                                     &answers, &observer))
         return NULL;
     if (kind == HOOK_LOOK_UP ? !answers
-        : kind == HOOK_LAYER ? target >= MAX_CALLABLES || !callables[target].name
-                             : target >= MAX_OPERATIONS || !operation_names[target])
+        : kind == HOOK_ACTIVITY ? target >= ACTIVITIES
+        : kind == HOOK_LAYER    ? target >= MAX_CALLABLES || !callables[target].name
+                                : target >= MAX_OPERATIONS || !operation_names[target])
         return PyErr_Format(PyExc_ValueError, "no such target");
     Hook *hook = (Hook *)PyType_GenericAlloc(type, 0);
     if (!hook)
         return NULL;
     hook->function = Py_NewRef(function);
     hook->answers = Py_XNewRef(answers);
+    hook->observer = observer == Py_None ? NULL : Py_NewRef(observer);
     hook->vectorcall = kind == HOOK_LOOK_UP ? look_up : NULL;
     hook->kind = kind;
     hook->target = target;
@@ -76,6 +89,7 @@ static int hook_traverse(PyObject *self, visitproc visit, void *arg)
     Py_VISIT(Py_TYPE(self));
     Py_VISIT(((Hook *)self)->function);
     Py_VISIT(((Hook *)self)->answers);
+    Py_VISIT(((Hook *)self)->observer);
     return 0;
 }
 
@@ -86,6 +100,7 @@ static void hook_dealloc(PyObject *self)
     PyObject_ClearWeakRefs(self);
     Py_XDECREF(((Hook *)self)->function);
     Py_XDECREF(((Hook *)self)->answers);
+    Py_XDECREF(((Hook *)self)->observer);
     PyObject_GC_Del(self);
     Py_DECREF(type);
 }
@@ -112,6 +127,34 @@ static long vector_size(PyObject *arguments)
     return count > 0 ? count : 1;
 }
 
+/* The listener catches an observer's faults, so an exception here is a signal handler's. */
+static bool observe(const Hook *hook, PyObject *arguments)
+{
+    if (!PyTuple_Size(arguments))
+        return true;
+    PyObject *answer = PyObject_CallMethod(tracer.listener, "observe", "OO", hook->observer, PyTuple_GetItem(arguments, 0));
+    Py_XDECREF(answer);
+    return answer != NULL;
+}
+
+static PyObject *call_observed(const Hook *hook, PyObject *arguments, PyObject *keywords)
+{
+    if (LIKELY(!hook->observer))
+        return PyObject_Call(hook->function, arguments, keywords);
+    PyObject *result = observe(hook, arguments) ? PyObject_Call(hook->function, arguments, keywords) : NULL;
+    if (result && !observe(hook, arguments))
+        Py_CLEAR(result);
+    return result;
+}
+
+static PyObject *call_in_activity(const Hook *hook, Thread *thread, PyObject *arguments, PyObject *keywords)
+{
+    tally_change_activity(thread, (uint8_t)hook->target, 1);
+    PyObject *result = PyObject_Call(hook->function, arguments, keywords);
+    tally_change_activity(thread, (uint8_t)hook->target, -1);
+    return result;
+}
+
 static PyObject *call_in_operation(const Hook *hook, Thread *thread, PyObject *arguments, PyObject *keywords)
 {
     bool opens = may_infer(thread);
@@ -119,7 +162,7 @@ static PyObject *call_in_operation(const Hook *hook, Thread *thread, PyObject *a
         operation_open(thread, hook->target, ORIGIN_INFERRED);
     if (tracer.timing)
         ledger_current_site(thread)->hooked++;
-    PyObject *result = PyObject_Call(hook->function, arguments, keywords);
+    PyObject *result = call_observed(hook, arguments, keywords);
     if (opens)
         operation_close(thread, hook->target, ORIGIN_INFERRED);
     return result;
@@ -153,13 +196,13 @@ static PyObject *call_environment(const Hook *hook, Thread *thread, PyObject *ar
     thread->env_depth = outer_depth;
     if (outer_depth || !result || hook->kind == HOOK_OPERATION || !tracer.recording)
         return result;
-    Counters *counters = &mapped->header.counters;
-    if (thread->vector_size) {
-        counters->env_steps += (uint64_t)thread->vector_size;
-        counters->delegated_steps += thread->stepped_inside_vector ? 0 : (uint64_t)thread->vector_size;
-    } else if (!serves_another_threads_vector) {
-        counters->env_steps++;
-    }
+    if (!thread->vector_size && serves_another_threads_vector)
+        return result;
+    Counters *counters = live_counters();
+    counters->env_steps += thread->vector_size ? (uint64_t)thread->vector_size : 1;
+    counters->delegated_steps += thread->stepped_inside_vector ? 0 : (uint64_t)thread->vector_size;
+    counters->step_calls++;
+    tally_step();
     return result;
 }
 
@@ -170,6 +213,10 @@ static PyObject *hook_call(PyObject *self, PyObject *arguments, PyObject *keywor
         return call_through(hook->function, arguments, keywords, NULL, NULL, hook->target);
     if (!tracer.recording || !tracer.adapters || hook->kind == HOOK_LOOK_UP)
         return PyObject_Call(hook->function, arguments, keywords);
+    if (hook->kind == HOOK_PLAIN)
+        return call_observed(hook, arguments, keywords);
+    if (hook->kind == HOOK_ACTIVITY)
+        return call_in_activity(hook, this_thread, arguments, keywords);
     Thread *thread = calling_thread();
     if (!thread)
         return NULL;

@@ -79,7 +79,8 @@ void loop_operation_opened(uint16_t operation, enum Origin origin)
     uint8_t stage = operation_stages[operation];
     if (origin != ORIGIN_INFERRED || stage == STAGE_INFERENCE || stage == STAGE_BACKPROPAGATION)
         loop_leave_startup();
-    if (operation == OPERATION_STARTUP && this_thread == &main_thread && !mapped->header.counters.updates) {
+    if (operation == OPERATION_STARTUP && this_thread == &main_thread && !mapped->header.counters[ACTIVITY_TRAINING].backward_passes
+        && !tally.has_trained) {
         /* An optimiser is being built, so the steps so far only probed the environment. */
         settle(OPERATION_STARTUP, OPERATION_STARTUP);
         resting_operation = OPERATION_STARTUP;
@@ -88,6 +89,8 @@ void loop_operation_opened(uint16_t operation, enum Origin origin)
         return;
     updating = false;
     tail = NO_TAIL;
+    if (operation_marks[operation] == MARK_STEP && resting_operation == OPERATION_PENDING_ACTING)
+        live_counters()->inference_calls += !tally.has_acted;
     bool was_acting = stage == STAGE_SIMULATION || origin == ORIGIN_INFERRED;
     settle(OPERATION_NONE, was_acting ? OPERATION_INFERENCE : OPERATION_NONE);
 }

@@ -68,6 +68,7 @@ FUNCTION(start)
     tracer.adapters = adapters;
     tracer.checking = checking;
     threads_reset();
+    tally_reset();
     loop_reset();
     check_reset();
     ledger_begin(timeline_budget);
@@ -226,13 +227,35 @@ FUNCTION(define_operation)
     return PyLong_FromUnsignedLong(operation_count++);
 }
 
-FUNCTION(set_stage)
+FUNCTION(describe_operation)
 {
     unsigned short operation;
-    unsigned char stage;
-    if (!PyArg_ParseTuple(arguments, "Hb", &operation, &stage))
+    unsigned char stage, mark;
+    if (!PyArg_ParseTuple(arguments, "Hbb", &operation, &stage, &mark))
         return NULL;
     operation_stages[operation % MAX_OPERATIONS] = stage;
+    operation_marks[operation % MAX_OPERATIONS] = mark;
+    Py_RETURN_NONE;
+}
+
+FUNCTION(change_activity)
+{
+    unsigned char activity;
+    int change;
+    if (!PyArg_ParseTuple(arguments, "bi", &activity, &change))
+        return NULL;
+    if (tracer.recording && (tracer.adapters || change < 0))
+        tally_change_activity(this_thread, activity % ACTIVITIES, change);
+    Py_RETURN_NONE;
+}
+
+FUNCTION(count_gradient_steps)
+{
+    unsigned long long count;
+    if (!PyArg_ParseTuple(arguments, "K", &count))
+        return NULL;
+    if (tracer.recording)
+        live_counters()->gradient_steps += count;
     Py_RETURN_NONE;
 }
 
@@ -329,7 +352,9 @@ static PyMethodDef functions[] = {
     TAKES_NOTHING(open_operation),
     TAKES_NOTHING(count_openings),
     TAKES_ARGUMENTS(define_operation),
-    TAKES_ARGUMENTS(set_stage),
+    TAKES_ARGUMENTS(describe_operation),
+    TAKES_ARGUMENTS(change_activity),
+    TAKES_ARGUMENTS(count_gradient_steps),
     TAKES_ARGUMENTS(define_callable),
     {"read_word", read_word, METH_O, NULL},
     TAKES_ARGUMENTS(write_word),

@@ -103,13 +103,16 @@ void operation_open(Thread *thread, uint16_t operation, enum Origin origin)
             Py_XDECREF(tell_listener("nested_too_deeply", "s", operation_names[operation], NULL));
         return;
     }
-    thread->frames[thread->depth++] = (Frame){operation, thread->callable, thread->native_depth, origin};
+    thread->frames[thread->depth++] = (Frame){operation, thread->callable, thread->native_depth, origin, MARK_NONE};
     thread->script_depth += origin != ORIGIN_INFERRED;
     thread->last_opened = ++operations_opened;
     if (!tracer.recording || !tracer.annotations)
         return;
     thread->operation = operation;
     thread->callable = LAYER_PYTHON;
+    uint8_t mark = thread->frames[thread->depth - 1].mark = operation_marks[operation];
+    if (UNLIKELY(is_activity(mark)))
+        tally_set_activity(thread, mark, 1);
     if (thread != &main_thread)
         ledger_promote(thread);
     if (UNLIKELY(tracer.checking))
@@ -118,6 +121,8 @@ void operation_open(Thread *thread, uint16_t operation, enum Origin origin)
         ledger_stamp(thread, true);
     if (thread->depth == 1 && resting_operation != OPERATION_NONE) /* else nothing is pending */
         loop_operation_opened(operation, origin);
+    if (mark >= MARK_STEP)
+        tally_operation_opened(thread, mark, origin);
     if (UNLIKELY(tracer.watcher))
         operations_announce(thread);
 }
@@ -164,6 +169,8 @@ void operation_close(Thread *thread, uint16_t operation, enum Origin origin)
         memmove(&thread->frames[level], &thread->frames[level + 1], (size_t)(thread->depth - level) * sizeof frame);
     if (thread != &main_thread && !thread->depth)
         ledger_promote(thread);
+    if (UNLIKELY(is_activity(frame.mark)))
+        tally_set_activity(thread, frame.mark, -1);
     if (!is_innermost || !tracer.recording || !tracer.annotations)
         return;
     thread->operation = thread->depth ? thread->frames[thread->depth - 1].operation : resting_operation;

@@ -1,4 +1,4 @@
-/* The table of totals: one Site for each (phase, operation, callable) that time was spent in. */
+/* The table of totals: one Site for each (phase, activity, operation, callable) that time was spent in. */
 #include "core.h"
 
 /* The last rows are kept for whole layers, which take in the callables that no longer fit. */
@@ -38,23 +38,23 @@ static void log_name_once(enum RecordKind kind, bool *logged, uint16_t number, c
     logged[number] = true;
 }
 
-static uint16_t *find_slot(uint16_t operation, uint16_t callable, bool aside)
+static uint16_t *find_slot(uint16_t operation, uint16_t callable, bool aside, uint8_t activity)
 {
     uint32_t slot = (tracer.phase * 7919u + operation * 40503u + callable * 2654435761u + aside) % INDEX_SLOTS;
     for (; index_slots[slot]; slot = (slot + 1) % INDEX_SLOTS) {
         const Site *site = &mapped->sites[index_slots[slot] - 1];
         if (site->callable == callable && site->operation == operation && site->phase == tracer.phase
-            && site->aside == aside)
+            && site->aside == aside && site->activity == activity)
             break;
     }
     return &index_slots[slot];
 }
 
-static __attribute__((noinline)) uint16_t create(uint16_t operation, uint16_t callable, bool aside)
+static __attribute__((noinline)) uint16_t create(uint16_t operation, uint16_t callable, bool aside, uint8_t activity)
 {
     Header *header = &mapped->header;
     uint8_t layer = callables[callable].layer;
-    uint16_t whole_layer = callable == layer ? NO_SITE : sites_look_up(operation, layer, aside);
+    uint16_t whole_layer = callable == layer ? NO_SITE : sites_look_up(operation, layer, aside, activity);
     if (whole_layer != NO_SITE && header->site_count >= NAMED_SITES)
         return whole_layer;
     if (header->site_count == MAX_SITES)
@@ -66,21 +66,20 @@ static __attribute__((noinline)) uint16_t create(uint16_t operation, uint16_t ca
     log_name_once(RECORD_OPERATION_NAME, operation_logged, operation, operation_names[operation]);
     log_name_once(RECORD_CALLABLE_NAME, callable_logged, callable, callables[callable].name);
     uint16_t site = (uint16_t)header->site_count;
-    mapped->sites[site] =
-        (Site){.phase = tracer.phase, .operation = operation, .callable = callable, .layer = layer, .aside = aside};
+    mapped->sites[site] = (Site){tracer.phase, activity, operation, callable, .layer = layer, .aside = aside};
     layer_site[site] = whole_layer == NO_SITE ? site : whole_layer;
     bucketed_ticks[site] = 0;
-    *find_slot(operation, callable, aside) = site + 1;
+    *find_slot(operation, callable, aside, activity) = site + 1;
     __atomic_store_n(&header->site_count, site + 1u, __ATOMIC_RELEASE);
     if (!aside) /* a stamp finds its site before it reads the clock, so this time is the live site's */
         mapped->sites[header->live_site].own_ticks += read_ticks() - began;
     return site;
 }
 
-uint16_t sites_look_up(uint16_t operation, uint16_t callable, bool aside)
+uint16_t sites_look_up(uint16_t operation, uint16_t callable, bool aside, uint8_t activity)
 {
-    uint16_t slot = *find_slot(operation, callable, aside);
-    return slot ? slot - 1 : create(operation, callable, aside);
+    uint16_t slot = *find_slot(operation, callable, aside, activity);
+    return slot ? slot - 1 : create(operation, callable, aside, activity);
 }
 
 void sites_hold_pending(uint16_t site)
@@ -102,7 +101,7 @@ void sites_settle(uint16_t pending, uint16_t operation)
     while (pending_lists[list].count) {
         uint16_t number = pending_lists[list].sites[--pending_lists[list].count];
         Site *from = &mapped->sites[number];
-        Site *to = &mapped->sites[sites_look_up(operation, from->callable, false)];
+        Site *to = &mapped->sites[sites_look_up(operation, from->callable, false, from->activity)];
         Site held = *from;
         from->ticks = from->own_ticks = from->intervals = from->switches = 0;
         from->hooked = from->calls = from->entries = 0;
@@ -142,6 +141,8 @@ void sites_write_bucket(void)
         rows[number].site = number;
         rows[changed++] = rows[number];
     }
-    BucketHead head = {read_instant(), mapped->header.counters, tracer.phase};
+    BucketHead head = {read_instant(), tracer.phase, .load = tally_read_load()};
+    memcpy(head.counters, mapped->header.counters, sizeof head.counters);
+    memcpy(head.progress, mapped->header.progress, sizeof head.progress);
     store_append(RECORD_BUCKET, &head, sizeof head, rows, changed * sizeof *rows);
 }

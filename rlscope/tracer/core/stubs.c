@@ -54,7 +54,8 @@ __attribute__((used)) void *call_through(void *a, void *b, void *c, void *d, voi
     if (UNLIKELY(entry->cue >= CUE_BACKWARD) && tracer.recording) {
         if (entry->cue > CUE_BACKWARD)
             return call_with_consequences(entry, a, b, c, d, e);
-        mapped->header.counters.updates++;
+        tally_update();
+        live_counters()->backward_passes++;
     }
     Thread *thread = tracer.timing ? this_thread : NULL;
     if (UNLIKELY(!thread))
