@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from rlscope import stages
+from rlscope.report.advice_text import advice_lines
 from rlscope.report.counter_table import counter_lines
 
 Summary = Mapping[str, Any]
@@ -72,6 +73,8 @@ def format_summary(summary: Summary) -> str:
         lines.append(f"Whole training, extrapolated from {100 * fraction:.2g}% of it: {whole}")
     lines += _gpu(summary) + counter_lines(summary, _align, printable)
     lines += [f"Warning: {printable(warning, 400)}" for warning in summary["warnings"]]
+    if summary.get("instrumented", True):
+        lines += ["", *advice_lines(summary, printable)]
     return "\n".join(lines)
 
 

@@ -1,0 +1,61 @@
+"""Actions are chosen for so few observations at once that each call's fixed cost dominates."""
+
+from rlscope.analysis.advice.finding import Finding, counted, duration, percent
+from rlscope.analysis.advice.run import Run
+from rlscope.stages import INFERENCE
+
+LEAST_SHARE = 0.25
+LARGEST_TINY_BATCH = 4
+SUGGESTED_BATCH = 16
+# Advantages need a stretch of consecutive steps from each environment.
+SHORTEST_ROLLOUT = 16
+FEWEST_EAGER_CALLS = 100
+_COMPILERS = {"tensorflow": "`tf.function`", "jax": "`jax.jit`"}
+MORE_ENVIRONMENTS = (
+    "More environments alter learning, because each gives a shorter stretch of experience between updates. "
+    "Compare the returns."
+)
+
+
+def tiny_batches(run: Run) -> Finding | None:
+    acting, batch, steps = (
+        run.steady_sec(INFERENCE),
+        run.steps_per("inference_calls"),
+        run.steady("env_steps"),
+    )
+    if not batch or not steps or round(batch) > LARGEST_TINY_BATCH or run.share(acting) < LEAST_SHARE:
+        return None
+    batch = max(round(batch), 1)
+    width = max(round(run.steps_per("step_calls") or batch), 1)
+    change, keeps_updates = _change(run, width)
+    if run.backend in _COMPILERS and run.backend_calls(INFERENCE) * batch / steps >= FEWEST_EAGER_CALLS:
+        change = f"First put the policy under {_COMPILERS[run.backend]}: it runs eagerly. {change}"
+    # A wider vector also spreads the cost of its wrappers, of storing transitions and of callbacks.
+    spread_sec = run.collecting_sec if keeps_updates else run.total_sec - run.seconds(layer="Simulator")
+    return run.finding(
+        "tiny-inference-batches",
+        "Inference runs on tiny batches",
+        f"Inference takes {percent(run.share(acting))} of the training time. Each call chooses actions for "
+        f"{counted(batch, 'observation')} and takes {duration(acting * batch / steps)}.",
+        "Collecting experience for free" if keeps_updates else "Removing all but the simulator's native code",
+        spread_sec,
+        change,
+        MORE_ENVIRONMENTS if width <= LARGEST_TINY_BATCH else None,
+    )
+
+
+def _change(run: Run, width: int) -> tuple[str, bool]:
+    """The change, and whether it leaves the updates as they are."""
+    if width > LARGEST_TINY_BATCH:
+        return f"Choose the actions of all {width} environments in one forward pass.", True
+    widen = f"Step {SUGGESTED_BATCH} environments at once"
+    if not run.is_stable_baselines:
+        return f"{widen}, in a vector such as `SyncVectorEnv`, and keep the number of updates per step.", True
+    widen += f", with `make_vec_env(..., n_envs={SUGGESTED_BATCH})`"
+    rollout = run.number("n_steps")
+    # Off-policy algorithms have an `n_steps` too, for their returns.
+    if not rollout or "gradient_steps" in run.settings:
+        return f"{widen}, and raise `gradient_steps` to keep the number of updates per step.", True
+    if (shorter := int(rollout * width // SUGGESTED_BATCH)) >= SHORTEST_ROLLOUT:
+        return f"{widen} and `n_steps={shorter}`, which keeps the rollout's size.", True
+    return f"{widen}. Each rollout then holds more steps.", False
