@@ -39,7 +39,7 @@ def add_gpu(summary: Summary, traces: Sequence[Trace], run: GpuRun, costs: CudaC
     named, operations, api_calls = [], [], []
     strangers = (f"(other process #{number})" for number in itertools.count(1))
     for gpu in run.traces:
-        host = _host(gpu, ordered)
+        host = host_of(gpu, ordered)
         if host is None:
             named.append((next(strangers), gpu))
             continue
@@ -60,7 +60,7 @@ def _birth_ns(trace: Trace) -> int:
     return int(trace.header["start"]["monotonic_ns"])
 
 
-def _host(gpu: GpuTrace, traces: Sequence[Trace]) -> int | None:
+def host_of(gpu: GpuTrace, traces: Sequence[Trace]) -> int | None:
     """After exec, a pid has several traces."""
     earlier = [
         n for n, trace in enumerate(traces) if trace.pid == gpu.pid and _birth_ns(trace) <= gpu.start_ns
