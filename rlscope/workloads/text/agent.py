@@ -85,10 +85,11 @@ class Agent:
 
     def _load_encoder(self) -> dict[str, Any]:
         design = self.design
-        self.tokenizer = Tokenizer(design.trans_model_name, design.max_length)
+        is_frozen = design.model_name in _FROZEN_ENCODERS
+        self.tokenizer = Tokenizer(design.trans_model_name, design.max_length, special_tokens=is_frozen)
         encoder: type[encoders.Encoder]
         arguments: dict[str, Any]
-        if design.model_name == settings.TRAINED_EMBEDDING:
+        if not is_frozen:
             encoder, arguments = (
                 encoders.TrainedEmbedding,
                 {"vocabulary_size": self.tokenizer.vocabulary_size},

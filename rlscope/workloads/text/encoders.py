@@ -19,20 +19,33 @@ MOST_DISTINCT_TOKENS = 4096
 
 
 class Encoder(BaseFeaturesExtractor):
-    """Encodes each distinct sentence of a batch once. A sentence's features do not depend on the others."""
+    """Encodes each distinct sentence of a batch once. A sentence's features do not depend on the others.
+
+    They are relative to those of the first sentence ever seen. A task's sentences share most of their words,
+    and without this the policy would settle on one action before it could tell the states apart.
+    """
 
     def __init__(self, observation_space: gymnasium.Space) -> None:
         super().__init__(observation_space, FEATURES)
+        self._reference: Tokens = ()
+
+    def get_extra_state(self) -> Tensor:
+        return torch.tensor(self._reference, dtype=torch.int32)
+
+    def set_extra_state(self, state: Tensor) -> None:
+        self._reference = tuple(state.tolist())
 
     def forward(self, observations: Tensor) -> Tensor:
         rows = observations.cpu().numpy().astype(np.int64)
         lengths = (rows != PADDING).sum(axis=1).tolist()
-        places: dict[Tokens, int] = {}
+        self._reference = self._reference or tuple(rows[0, : lengths[0]].tolist())
+        places = {self._reference: 0}
         order = [
             places.setdefault(tuple(row[:length]), len(places))
             for row, length in zip(rows[:, : max(lengths)].tolist(), lengths, strict=True)
         ]
-        return self.encode(list(places)).index_select(0, torch.tensor(order, device=observations.device))
+        features = self.encode(list(places))
+        return (features - features[0]).index_select(0, torch.tensor(order, device=observations.device))
 
     def encode(self, sentences: Sequence[Tokens]) -> Tensor:
         raise NotImplementedError

@@ -47,7 +47,8 @@ def _load(loader: str, name: str) -> Any:
 class Tokenizer:
     """Turns a sentence into a row of `max_length` token ids."""
 
-    def __init__(self, name: str, max_length: int) -> None:
+    def __init__(self, name: str, max_length: int, special_tokens: bool) -> None:
+        self._special_tokens = special_tokens
         self._tokenizer = _load("AutoTokenizer", name)
         self.vocabulary_size = len(self._tokenizer)
         if self.vocabulary_size <= len(self._tokenizer.all_special_tokens):
@@ -62,7 +63,10 @@ class Tokenizer:
 
     def _tokenize(self, sentence: str) -> np.ndarray:
         # Whole, 0.031 and 0.032 share no last token, and each of hundreds would have to be learnt alone.
-        tokens = self._tokenizer(_BETWEEN_DIGITS.sub(" ", sentence))["input_ids"]
+        spaced = _BETWEEN_DIGITS.sub(" ", sentence)
+        tokens = self._tokenizer.encode(spaced, add_special_tokens=self._special_tokens)
+        if not tokens:
+            raise RLScopeError(f"the tokenizer finds no token in the sentence {sentence!r}")
         if len(tokens) > self.max_length:
             fits_model = len(tokens) <= self._tokenizer.model_max_length
             raise RLScopeError(

@@ -12,14 +12,14 @@ def _directed(value: float, decimals: int, negative: str = "left", positive: str
 
 
 def _turning(value: float) -> str:
-    return _directed(value, 2, "counterclockwise", "clockwise")
+    return _directed(value, 2, "back", "forward")
 
 
 def _cart(state: Sequence[float]) -> str:
     position, speed, tilt, spin = state
     return (
-        f"The cart is {_directed(position, 3)} moving {_directed(speed, 2)}, "
-        f"the pole leans {_directed(tilt, 3)} turning {_directed(spin, 2)}."
+        f"Cart {_directed(position, 3)} moving {_directed(speed, 2)}, "
+        f"pole {_directed(tilt, 3)} turning {_directed(spin, 2)}."
     )
 
 
@@ -28,7 +28,7 @@ def _lander(state: Sequence[float]) -> str:
     # The simulator's first leg is the one on the right, and a positive angle leans left.
     right, left = ("grounded" if contact else "free" for contact in contacts)
     return (
-        f"The lander is {_directed(x, 2)} {_directed(y, 2, 'below', 'above')}, "
+        f"Lander {_directed(x, 2)} {_directed(y, 2, 'below', 'above')}, "
         f"moving {_directed(x_speed, 2)} {_directed(y_speed, 2, 'down', 'up')}, "
         f"leaning {_directed(tilt, 2, 'right', 'left')} turning {_directed(spin, 2, 'right', 'left')}, "
         f"left leg {left}, right leg {right}."
@@ -38,14 +38,14 @@ def _lander(state: Sequence[float]) -> str:
 def _acrobot(state: Sequence[float]) -> str:
     upper_cos, upper_sin, lower_cos, lower_sin, upper_spin, lower_spin = state
     return (
-        f"The shoulder is {_turning(-math.atan2(upper_sin, upper_cos))} turning {_turning(-upper_spin)}, "
-        f"the elbow is {_turning(-math.atan2(lower_sin, lower_cos))} turning {_turning(-lower_spin)}."
+        f"Shoulder {_turning(math.atan2(upper_sin, upper_cos))} turning {_turning(upper_spin)}, "
+        f"elbow {_turning(math.atan2(lower_sin, lower_cos))} turning {_turning(lower_spin)}."
     )
 
 
 def _mountain_car(state: Sequence[float]) -> str:
     position, speed = state
-    return f"The car is {_directed(position, 3)} moving {_directed(speed, 4)}."
+    return f"Car {_directed(position, 3)} moving {_directed(speed, 4)}."
 
 
 def _blackjack(state: Sequence[int]) -> str:
@@ -62,8 +62,8 @@ def _taxi(state: int) -> str:
     row, column = divmod(cell, 5)
     where = f"at {_TAXI_STANDS[passenger]}" if passenger < len(_TAXI_STANDS) else "on board"
     return (
-        f"The taxi is in row {row} column {column}, "
-        f"the passenger is {where} bound for {_TAXI_STANDS[destination]}."
+        f"Taxi in row {row} column {column}, "
+        f"passenger {where} bound for {_TAXI_STANDS[destination]}."
     )
 
 
@@ -95,7 +95,8 @@ BUILT_IN: dict[str, tuple[str, Callable[[Any], str], str]] = {
         "An arm of two links hangs from its shoulder, and only its elbow has a motor. Swing the tip to one "
         "link's length above the shoulder; each step before that costs 1. You are told each joint's angle "
         "(rad) and turning rate (rad/s): the shoulder's from hanging straight down, the elbow's from a "
-        "straight arm. Action 0 drives the elbow clockwise, 1 rests, and 2 drives it counterclockwise.",
+        "straight arm. Forward is counterclockwise. Action 0 drives the elbow back, 1 rests, and 2 drives "
+        "it forward.",
     ),
     "mountaincar": (
         "MountainCar",
