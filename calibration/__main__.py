@@ -114,13 +114,13 @@ def _latest(directory: Path, size: Size, name: str) -> dict[str, Any]:
     return record
 
 
-def write_between_markers(page: Path, text: str) -> None:
-    before, _, rest = page.read_text().partition(BEGIN)
-    _, end, after = rest.partition(END)
-    if not end:
-        raise RLScopeError(f"{page} lacks the lines {BEGIN} and {END}")
+def write_between_markers(page: Path, text: str, begin: str = BEGIN, end: str = END) -> None:
+    before, _, rest = page.read_text().partition(begin)
+    _, found, after = rest.partition(end)
+    if not found:
+        raise RLScopeError(f"{page} lacks the lines {begin} and {end}")
     draft = page.with_name(f".{page.name}.new")
-    draft.write_text(f"{before}{BEGIN}\n\n{text}\n\n{END}{after}")
+    draft.write_text(f"{before}{begin}\n\n{text}\n\n{end}{after}")
     draft.replace(page)
 
 

@@ -45,7 +45,7 @@ def oversubscribed(run: Run) -> Finding | None:
 
 
 def _has_short_calls(run: Run) -> bool:
-    """By time, because even a large network makes mostly short calls. A backward pass is many calls in one."""
+    """By time, because even a large network makes mostly short calls. A backward pass is many in one."""
     calls = [
         call
         for call in run.summary.get("native_calls") or ()
