@@ -106,11 +106,11 @@ def default_labels(configurations: Sequence[Configuration]) -> tuple[list[str], 
         labels, shared = frameworks, workloads[0]
     else:
         labels, shared = [" ".join(pair).strip() for pair in zip(frameworks, workloads, strict=True)], ""
-    directories = _distinct_endings([each.directory for each in configurations])
+    directories = distinct_endings([each.directory for each in configurations])
     return [label or directory for label, directory in zip(labels, directories, strict=True)], shared
 
 
-def _distinct_endings(paths: Sequence[Path]) -> list[str]:
+def distinct_endings(paths: Sequence[Path]) -> list[str]:
     """The fewest trailing components that tell the paths apart."""
     for length in range(1, max(len(path.parts) for path in paths)):
         endings = [str(Path(*path.parts[-length:])) for path in paths]
