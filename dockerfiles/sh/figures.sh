@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The study's figures and TeX, from whichever of their cells have results.
+# The study's figures, TeX and report, from whichever of their cells have results.
 
 # The sets of cells (matrix.sh) in each figure. It is redrawn after training any cell of its first set.
 declare -A SETS_OF_FIGURE=(
@@ -114,9 +114,26 @@ write_tex() {
     done
 }
 
-# Draws each figure that SELECTED_CELLS belong to, then its TeX. Only a tool's failure counts as one.
+# The page covers every cell that has results, so that a run of some cells does not shrink it.
+start_study_page() {
+    local set cell directory seen='' directories=() flags=()
+    for set in ${SETS_OF_FIG[all]}; do
+        for cell in ${CELLS_OF[$set]}; do
+            if is_among "$cell" "$seen"; then continue; fi
+            seen+=" $cell"
+            directory=$RESULTS/$(cell_folder "$cell")
+            if only_echoing || has_results "$directory"; then directories+=("$directory"); fi
+        done
+    done
+    if ((${#directories[@]} == 0)); then return 0; fi
+    add_flags flags dry_run
+    start_tool rls-report "${directories[@]}" --skip-error --output "${FIGURES:-$OUTPUT}/report.html" "${flags[@]}"
+}
+
+# Writes the page, each figure that SELECTED_CELLS belong to, then its TeX. Only a tool's failure counts as one.
 report_on_selected_cells() {
     local figure cell drawn='' status=0
+    start_study_page
     for figure in "${STUDY_FIGURES[@]}"; do
         for cell in "${SELECTED_CELLS[@]}"; do
             if belongs_to "$figure" "$cell"; then

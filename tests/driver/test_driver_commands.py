@@ -68,7 +68,8 @@ def test_every_command_dry_runs_and_the_experiment_tools_accept_its_calls(bare_d
 
 def test_all_run_queues_each_cell_once_then_runs_draws_and_writes(driver):
     calls = driver.calls("all_run")
-    assert [call[0] for call in calls] == ["rls-run-expr"] * 19 + ["rls-plot"] * 6 + ["rls-run"] * 3
+    tools = ["rls-run-expr"] * 19 + ["rls-report"] + ["rls-plot"] * 6 + ["rls-run"] * 3
+    assert [call[0] for call in calls] == tools
     assert "--run-sh" in calls[18]
     expected = [
         f"stable_baselines/{RUNS}/algo_{algo}/env_{WALKER}" for algo in ("td3", "ddpg", "a2c", "ppo2", "sac")
@@ -85,6 +86,8 @@ def test_all_run_queues_each_cell_once_then_runs_draws_and_writes(driver):
             for mode in ("yes", "no")
         ]
     assert sorted(cells(driver, "all_run")) == sorted(expected)
+    assert sorted(calls[19][1:-3]) == sorted(f"{driver.output}/{cell}" for cell in expected)
+    assert value_of(calls[19], "--output") == f"{driver.output}/report.html"
     figures = {value_of(call, "--output-directory"): call[2:-2] for call in calls if call[0] == "rls-plot"}
     assert {name.removeprefix(f"{driver.output}/"): len(runs) for name, runs in figures.items()} == {
         "plots/framework_choice": 4,
@@ -183,7 +186,8 @@ def test_only_calibration_files_that_exist_are_passed(driver):
         ("all_run", {"repetitions": "0"}, "whole number from 1"),
         ("all_run", {"calibrate": "true"}, "choose from yes, no"),
         ("all_run", {"subdir": "../x"}, "inside output/"),
-        ("all_run", {"executor": "slurm"}, "not available"),
+        ("all_run", {"executor": "slurm", "slurm_time": "2h"}, "minutes or [DD-]HH:MM:SS"),
+        ("all_run", {"executor": "slurm", "slurm_gpus": "1", "device": "cpu"}, "no use for slurm_gpus"),
         ("all_run", {"algo": "dqn"}, "run_<framework> trains a cell outside the matrix"),
         ("run_sb3", {"algo": "dqn"}, f"cannot train {WALKER}; choose from CartPole-v1"),
         ("run_reagent", {"algo": "sac"}, "choose from td3"),

@@ -23,7 +23,7 @@ def tools(tmp_path, monkeypatch):
         (folder / name).write_text(f"#!/bin/bash\n{body}\n")
         (folder / name).chmod(0o755)
 
-    for name in ("python3", "rls-run", "rls-run-expr"):
+    for name in ("python3", "rls-report", "rls-run", "rls-run-expr"):
         define(name, "true")
     define("rls-plot", f'mkdir -p "${{!#}}" && touch "${{!#}}/{CSV}"')
     return define
@@ -44,12 +44,20 @@ def test_a_failed_cell_leaves_the_others_their_figure_and_tex(bare_driver, tools
     assert "algo=sac env_id=Walker2DBulletEnv-v0 ./run_bench.sh run_stable_baselines" in result.stderr
 
 
-@pytest.mark.parametrize("tool", ["rls-plot", "rls-run"])
+@pytest.mark.parametrize("tool", ["rls-plot", "rls-report", "rls-run"])
 def test_a_failed_report_fails_the_command(bare_driver, tools, tool):
     write(bare_driver.output / A2C / FIRST)
     bare_driver.run("all_run", fig="algo_choice")
     tools(tool, "exit 3")
     bare_driver.run("all_run", fig="algo_choice", status=3)
+
+
+def test_the_page_keeps_the_cells_that_a_filter_leaves_out(bare_driver, tools):
+    for cell in (A2C, SAC):
+        write(bare_driver.output / cell / FIRST)
+    calls = bare_driver.run("all_run", algo="a2c").stdout.splitlines()
+    (page,) = (call for call in calls if call.startswith("$ rls-report"))
+    assert "algo_a2c" in page and "algo_sac" in page and "algo_td3" not in page
 
 
 def test_a_failed_install_stops_before_any_tool(bare_driver, tools):
@@ -78,7 +86,7 @@ def test_plots_uses_committed_summaries_only_while_output_has_none(bare_driver, 
     for name in (f"{A2C}/{FIRST}", f"{A2C}/{SECOND}", f"{SAC}/{FIRST}"):
         write(summaries / name, "committed")
     result = bare_driver.run("plots")
-    assert "committed summaries" in result.stderr and result.stdout.count("plots/summaries/") == 2
+    assert "committed summaries" in result.stderr and result.stdout.count("plots/summaries/") == 4
     assert (bare_driver.checkout / "plots/stable_baselines_fig_10_algo_choice" / CSV).exists()
 
     for name in (FIRST, "summary.json", "failed_attempt/summary.json"):

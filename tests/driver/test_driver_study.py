@@ -44,6 +44,7 @@ def test_every_framework_trains_and_a_second_run_changes_nothing(driver):
     assert list(driver.output.glob("plots/modern_frameworks/corrected_no/*.pdf"))
     for name in ("FrameworkChoiceMetrics", "FrameworkChoiceMetricsUncorrected"):
         assert (driver.output / f"plots/framework_choice/{name}.tex").exists()
+    assert "<h1>Study of 6 runs</h1>" in (driver.output / "report.html").read_text()
 
     before = states(driver.output.rglob("*"))
     assert "6 already finished, 0 to run" in driver.run("all_run", algo="td3", **BRIEFLY).stderr

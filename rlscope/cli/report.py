@@ -1,0 +1,121 @@
+"""`rls-report`: one page about a run or a study, and a window of its timeline for Perfetto."""
+
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rlscope.analysis.configurations import Configuration
+from rlscope.cli.app import Version, new_app, run_app
+from rlscope.errors import RLScopeError
+from rlscope.report.html.files import REPORT, require_replaceable, write_report
+from rlscope.report.inputs import find_configurations
+from rlscope.results import RUN_FILES
+
+app = new_app()
+_LONGEST_RUN_SEC = 1e9
+
+
+def _seconds(value: float | None) -> float | None:
+    if value is not None and not 0 <= value < _LONGEST_RUN_SEC:
+        raise typer.BadParameter(f"{value} is not a number of seconds from 0 to {_LONGEST_RUN_SEC:g}")
+    return value
+
+
+@app.command()
+def report(
+    directories: Annotated[
+        list[Path], typer.Argument(metavar="DIR...", help="Runs, or directories with runs below them.")
+    ],
+    output: Annotated[
+        Path | None, typer.Option(metavar="FILE", help=f"The page. Default: {REPORT} in the first directory.")
+    ] = None,
+    perfetto: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Also export one run's timeline, as .json or .json.gz."),
+    ] = None,
+    start: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SECONDS", callback=_seconds, help="Where the export begins. Default: where training does."
+        ),
+    ] = None,
+    duration: Annotated[
+        float | None,
+        typer.Option(metavar="SECONDS", callback=_seconds, help="Its length. Default: as much as fits."),
+    ] = None,
+    skip_error: Annotated[bool, typer.Option("--skip-error", help="Leave out unusable directories.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would be written.")] = False,
+    version: Version = False,
+) -> None:
+    """Write one self-contained HTML page about a run, or about a whole study.
+
+    \b
+    Examples:
+      rls-report results/ppo
+      rls-report output/
+      rls-report results/ppo --perfetto ppo.json --start 10 --duration 0.5
+    """
+    if perfetto is None and (start, duration) != (None, None):
+        raise RLScopeError("--start and --duration choose the window of --perfetto FILE, which is missing")
+    if duration == 0:
+        raise RLScopeError("--duration must be above 0")
+    page = output or directories[0] / REPORT
+    if dry_run:
+        print(f"Would write {' and '.join(str(path) for path in (page, perfetto) if path)}")
+        return
+    notes: list[str] = []
+    configurations = find_configurations(directories, notes.append, skip_error)
+    for note in notes:
+        _warn(note)
+    page_file = _destination(page)
+    if output is None:
+        require_replaceable(page_file)
+    if perfetto is not None:
+        if len(configurations) > 1:
+            raise RLScopeError(f"--perfetto exports one run, and {len(configurations)} were found; name one")
+        if _destination(perfetto) == page_file:
+            raise RLScopeError(f"the page and the export cannot both be {perfetto}")
+    is_written = write_report(configurations, page_file, notes, _warn)
+    print(f"Wrote {page}" if is_written else f"{page} is current", flush=True)
+    if perfetto is not None:
+        _export(configurations[0], perfetto, start, duration)
+
+
+def _destination(path: Path) -> Path:
+    """Files are replaced whole, so a link is followed first, and a device or a result is refused."""
+    real = Path(os.path.realpath(path))
+    if os.path.exists(real) and not os.path.isfile(real):
+        raise RLScopeError(f"cannot write {path}: it is not a plain file; name one")
+    if real.name in RUN_FILES:
+        raise RLScopeError(f"{real.name} is the name of one of a run's results; choose another")
+    return real
+
+
+def _export(configuration: Configuration, path: Path, start: float | None, duration: float | None) -> None:
+    from rlscope.report.perfetto import export
+
+    kind = "traced" if configuration.traced else "uninstrumented"
+    run = configuration.paths[kind, min(configuration.runs)]
+    done = export(run, _destination(path), start, duration)
+    for warning in done.warnings:
+        _warn(warning)
+    print(
+        f"Wrote {path}: {done.slices:,} slices of {run.name}, from {done.start_sec:.3f} s to "
+        f"{done.end_sec:.3f} s. Open it in https://ui.perfetto.dev"
+    )
+
+
+def _warn(message: str) -> None:
+    print(f"rls-report: warning: {message}", file=sys.stderr)
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    run_app(app, "rls-report", argv)
+
+
+if __name__ == "__main__":
+    main()
