@@ -5,18 +5,17 @@ import dataclasses
 import itertools
 import json
 import os
-import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from rlscope import counter_results, cuda_calibration, results
 from rlscope.bench import calibration_files
 from rlscope.bench.cells import Cell, distinct_cells, short_path
-from rlscope.bench.engine import POLL_SEC, is_finished, run_jobs, with_gpu_setting
-from rlscope.bench.executor import LocalExecutor
+from rlscope.bench.engine import executor_for, is_finished, run_jobs, with_gpu_setting
+from rlscope.bench.executor import Executor
 from rlscope.bench.jobs import LOG_NAME, Failure, Job, Options, Outcome
-from rlscope.bench.locks import Locks
+from rlscope.bench.locks import holding
 from rlscope.bench.progress import say
 from rlscope.bench.status import ledger_of
 from rlscope.errors import RLScopeError
@@ -29,12 +28,12 @@ _CALIBRATION_FILES = (*calibration_files.FILES, *cuda_calibration.FILES)
 
 def run_cells(cells: Sequence[Cell], options: Options, other_jobs: Sequence[Job] = ()) -> Outcome:
     """Schedule all jobs together. A cell whose mean cannot be built is one more failure."""
-    executor = LocalExecutor(options)
+    executor = executor_for(options)
     cells = [
         dataclasses.replace(cell, replace=cell.replace or options.replace) for cell in distinct_cells(cells)
     ]
     refused = [cell for cell in cells if _would_overwrite_a_single_run(cell)]
-    cells = [cell for cell in cells if cell not in refused]
+    cells = [cell for cell in cells if not _would_overwrite_a_single_run(cell)]
     jobs = [job for cell in cells if not _only_rebuilds(cell) for job in cell.jobs()]
     outcome = run_jobs([*jobs, *other_jobs], options, executor)
     for cell in refused:
@@ -92,7 +91,7 @@ def _only_rebuilds(cell: Cell) -> bool:
     return ledger_of(cell.run(1)).holds_foreign_results()
 
 
-def _build(cell: Cell, options: Options, executor: LocalExecutor) -> None:
+def _build(cell: Cell, options: Options, executor: Executor) -> None:
     if _only_rebuilds(cell):
         results.rebuild(cell.directory, figure=cell.figure)
         return
@@ -101,7 +100,8 @@ def _build(cell: Cell, options: Options, executor: LocalExecutor) -> None:
     jobs = with_gpu_setting(cell.jobs(), options)
     # We must neither read a run that another driver is replacing, nor disturb one that it is timing.
     job_locks = {ledger_of(job).lock for job in [*jobs, *_unrequested_jobs(cell), *_existing_baselines(cell)]}
-    with _holding(job_locks | executor.whole_machine.locks):
+    waiting = "Waiting for another RL-Scope driver before building a summary."
+    with holding({*job_locks, *executor.machine_locks}, lambda: say(waiting)):
         if not cell.rebuild and _is_built(cell):
             return
         if not any(map(is_finished, with_gpu_setting(cell.runs(), options))):
@@ -118,18 +118,6 @@ def _build(cell: Cell, options: Options, executor: LocalExecutor) -> None:
         if is_calibrated:
             calibration_files.write_calibration_files(cell.directory)
         results.write_json(cell.directory / STAMP_NAME, _stamp(cell))
-
-
-@contextlib.contextmanager
-def _holding(paths: Iterable[Path]) -> Iterator[None]:
-    with Locks() as locks:
-        for attempt in itertools.count():
-            if locks.acquire(paths):
-                break
-            if attempt == 0:
-                say("Waiting for another RL-Scope driver before building a summary.")
-            time.sleep(POLL_SEC)
-        yield
 
 
 def _holds_other_results(job: Job) -> bool:

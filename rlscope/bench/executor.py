@@ -7,7 +7,7 @@ import select
 import signal
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -18,7 +18,7 @@ from rlscope.bench import processes, slots
 from rlscope.bench.jobs import PROFILER, Job, Options
 from rlscope.bench.ledger import Ledger
 from rlscope.bench.locks import Locks
-from rlscope.bench.status import shared_settings_of
+from rlscope.bench.status import ledger_of, settings_of, shared_settings_of
 from rlscope.bench.supervisor import Order, Report, describe_exit
 
 _PACKAGE_PARENT = Path(rlscope.__file__).parent.parent
@@ -37,11 +37,51 @@ class Executor(Protocol):
     def capacity(self) -> int:
         """How many jobs can run at once."""
 
+    @property
+    def outlives_driver(self) -> bool:
+        """Whether attempts go on when the driver is gone, for the next one to `adopt`."""
+
+    @property
+    def machine_locks(self) -> Set[Path]:
+        """What to hold for work on this machine that must disturb no timed job."""
+
+    def adopt(self, job: Job, begin: Callable[[str], None]) -> Attempt | None:
+        """The attempt at `job` that another driver started, if there is one to follow."""
+
     def start(self, job: Job, claim: Locks, begin: Callable[[str], None]) -> Attempt | None:
-        """Start `job` if there is room, after calling `begin` with a description of the place."""
+        """Start `job` if there is room, and take over `claim`. `begin` is told the place once it runs."""
 
     def wait(self, attempts: Sequence[Attempt], seconds: float) -> None:
         """Return when one of `attempts` may have ended, or after `seconds`."""
+
+
+def begin_log(job: Job, place: str) -> None:
+    ledger_of(job).begin(settings_of(job), f"started {time.strftime('%Y-%m-%d %H:%M:%S %Z')} on {place}")
+
+
+def order_for(job: Job, options: Options, slot: slots.Slot) -> Order:
+    command = list(job.command)
+    if command[0] == PROFILER:
+        command[:1] = [sys.executable, "-m", "rlscope.cli.prof"]
+    # A job that is a driver itself divides its own slot, and must not wait for the locks we hold for it.
+    placement = {slots.LOCK_VARIABLE: str(slots.lock_directory() / f"within_cpu_{slot.cpus[0]}")}
+    if slot.gpus or options.gpus == "none":
+        placement[slots.GPU_VARIABLE] = ",".join(slot.gpus)
+        # The order of nvidia-smi, whose numbers these are.
+        placement["CUDA_DEVICE_ORDER"] = os.environ.get("CUDA_DEVICE_ORDER", "PCI_BUS_ID")
+    return Order(
+        command=command,
+        # Unbuffered, so that the log of a job that hangs or is killed shows how far it got.
+        environment={"PYTHONUNBUFFERED": "1", **os.environ, **placement, **job.variables}
+        | {"RLSCOPE_WORKLOAD": shared_settings_of(job)},
+        working_directory=os.getcwd(),
+        cores=slot.cpus,
+        logfile=str(job.logfile.absolute()),
+        outputs=list(job.outputs),
+        product=job.product,
+        timeout_sec=options.timeout_sec,
+        idle_timeout_sec=options.idle_timeout_sec,
+    )
 
 
 class LocalAttempt:
@@ -88,23 +128,33 @@ class LocalAttempt:
 
 
 class LocalExecutor:
+    outlives_driver = False
+
     def __init__(self, options: Options) -> None:
         self._options = options
         cores, gpus = slots.physical_cores(), slots.choose_gpus(options.gpus)
         self._slots = slots.divide(cores, gpus, options.max_workers)
-        self.whole_machine = slots.Slot([cpu for core in cores for cpu in core], gpus)
+        self._whole_machine = slots.Slot([cpu for core in cores for cpu in core], gpus)
 
     @property
     def capacity(self) -> int:
         return len(self._slots)
 
+    @property
+    def machine_locks(self) -> Set[Path]:
+        return self._whole_machine.locks
+
+    def adopt(self, job: Job, begin: Callable[[str], None]) -> None:
+        return None
+
     def start(self, job: Job, claim: Locks, begin: Callable[[str], None]) -> LocalAttempt | None:
         place = Locks()
-        for slot in [self.whole_machine] if job.alone else self._slots:
+        for slot in [self._whole_machine] if job.alone else self._slots:
             if place.acquire(slot.locks):
                 try:
+                    begin_log(job, str(slot))
                     begin(str(slot))
-                    return LocalAttempt(self._order(job, slot), claim, place)
+                    return LocalAttempt(order_for(job, self._options, slot), claim, place)
                 except BaseException:
                     place.release()
                     raise
@@ -112,27 +162,3 @@ class LocalExecutor:
 
     def wait(self, attempts: Sequence[Attempt], seconds: float) -> None:
         select.select([attempt for attempt in attempts if isinstance(attempt, LocalAttempt)], [], [], seconds)
-
-    def _order(self, job: Job, slot: slots.Slot) -> Order:
-        command = list(job.command)
-        if command[0] == PROFILER:
-            command[:1] = [sys.executable, "-m", "rlscope.cli.prof"]
-        # A job that is a driver itself divides its own slot, and must not wait for the locks we hold for it.
-        placement = {slots.LOCK_VARIABLE: str(slots.lock_directory() / f"within_cpu_{slot.cpus[0]}")}
-        if slot.gpus or self._options.gpus == "none":
-            placement[slots.GPU_VARIABLE] = ",".join(slot.gpus)
-            # The order of nvidia-smi, whose numbers these are.
-            placement["CUDA_DEVICE_ORDER"] = os.environ.get("CUDA_DEVICE_ORDER", "PCI_BUS_ID")
-        return Order(
-            command=command,
-            # Unbuffered, so that the log of a job that hangs or is killed shows how far it got.
-            environment={"PYTHONUNBUFFERED": "1", **os.environ, **placement, **job.variables}
-            | {"RLSCOPE_WORKLOAD": shared_settings_of(job)},
-            working_directory=os.getcwd(),
-            cores=slot.cpus,
-            logfile=str(job.logfile.absolute()),
-            outputs=list(job.outputs),
-            product=job.product,
-            timeout_sec=self._options.timeout_sec,
-            idle_timeout_sec=self._options.idle_timeout_sec,
-        )

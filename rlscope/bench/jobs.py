@@ -14,6 +14,7 @@ LOG_NAME = "logfile.out"
 PROFILER = "rls-prof"
 REPETITION_VARIABLE = "RLSCOPE_REPETITION"
 DEFAULT_IDLE_TIMEOUT_SEC = 600.0
+DEFAULT_SLURM_JOBS = 32
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,16 @@ class Verbosity(str, Enum):
 
 
 @dataclass(frozen=True)
+class SlurmResources:
+    """What each job asks for, in sbatch's notation. None leaves the choice to the cluster."""
+
+    cpus: int
+    partition: str | None = None
+    time: str | None = None
+    gpus: str | None = None
+
+
+@dataclass(frozen=True)
 class Options:
     dry_run: bool = False
     replace: bool = False
@@ -87,6 +98,8 @@ class Options:
     gpus: str = "all"
     max_workers: int | None = None
     verbosity: Verbosity = Verbosity.progress
+    # None runs the jobs on this machine.
+    slurm: SlurmResources | None = None
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,13 @@
 """File locks. The kernel drops one when its last holder dies, so none goes stale."""
 
+import contextlib
 import fcntl
 import os
-from collections.abc import Iterable
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
+
+_RETRY_SEC = 0.25
 
 
 class Locks:
@@ -32,3 +36,13 @@ class Locks:
         # Closing, unlike unlocking, leaves the lock with a child that inherited it.
         while self.descriptors:
             os.close(self.descriptors.pop())
+
+
+@contextlib.contextmanager
+def holding(paths: Collection[Path], on_wait: Callable[[], None] = lambda: None) -> Iterator[None]:
+    with Locks() as locks:
+        if not locks.acquire(paths):
+            on_wait()
+            while not locks.acquire(paths):
+                time.sleep(_RETRY_SEC)
+        yield

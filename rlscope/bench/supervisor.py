@@ -43,7 +43,10 @@ class Order(NamedTuple):
 class Report(NamedTuple):
     seconds: float
     failure: str | None
+    # Empty if the attempt never began a log.
     logfile: str
+    # The failure says nothing about the job, as when it is pre-empted, so it uses up no retry.
+    is_blameless: bool = False
 
 
 class IdleWatch:
@@ -103,19 +106,21 @@ def _start(order: Order) -> subprocess.Popen[bytes]:
         )
 
 
-def _watch(job: subprocess.Popen[bytes], order: Order, signals: int) -> str | None:
+def _watch(job: subprocess.Popen[bytes], order: Order, signals: int, stops: list[int]) -> str | None:
     """Wait for the job. Returns why it failed or must end, if so."""
     deadline = time.monotonic() + (order.timeout_sec or float("inf"))
     idle = IdleWatch(order.logfile, order.idle_timeout_sec) if order.idle_timeout_sec else None
     interval = min((order.idle_timeout_sec or float("inf")) / _IDLE_CHECKS_PER_TIMEOUT, _LONGEST_WAIT_SEC)
     while True:
         wait_sec = max(0, min(interval, deadline - time.monotonic()))
-        ready = select.select([sys.stdin.fileno(), signals], [], [], wait_sec)[0]
-        # The exit comes first: a job that finished as its driver died still counts.
+        ready = select.select([*stops, signals], [], [], wait_sec)[0]
+        # Slurm signals the job along with us. One that then saves its state and exits 0 has not finished.
+        if signals in ready and set(os.read(signals, 256)) - {signal.SIGCHLD}:
+            return "interrupted"
+        # The exit comes before a stop: a job that finished as its driver died still counts.
         if job.poll() is not None:
             return describe_exit(job.returncode) if job.returncode else None
-        received = set(os.read(signals, 256)) if signals in ready else set()
-        if sys.stdin.fileno() in ready or received - {signal.SIGCHLD}:
+        if set(ready) & set(stops):
             return "interrupted"
         if time.monotonic() >= deadline:
             return f"timed out after {order.timeout_sec:g} s"
@@ -136,7 +141,8 @@ def _end_descendants() -> None:
             time.sleep(0.02)
 
 
-def supervise(order: Order) -> Report:
+def supervise(order: Order, stops: list[int]) -> Report:
+    """Run the job, until a signal comes or one of the descriptors `stops` can be read."""
     signals = _signals_as_input()
     _prctl(_PR_SET_CHILD_SUBREAPER, 1)
     logfile = Path(order.logfile)
@@ -147,7 +153,7 @@ def supervise(order: Order) -> Report:
         failure: str | None = f"cannot start {order.command[0]}: {error.strerror}"
     else:
         try:
-            failure = _watch(job, order, signals)
+            failure = _watch(job, order, signals, stops)
         finally:
             _end_descendants()
     if not failure and order.product and not (logfile.parent / order.product).exists():
@@ -159,6 +165,6 @@ def supervise(order: Order) -> Report:
 if __name__ == "__main__":
     line = sys.stdin.readline()
     if line.endswith("\n"):  # Else the driver died while it was writing.
-        report = supervise(Order(*json.loads(line)))
+        report = supervise(Order(*json.loads(line)), [sys.stdin.fileno()])
         with contextlib.suppress(BrokenPipeError):
             os.write(sys.stdout.fileno(), json.dumps(report).encode())

@@ -71,6 +71,11 @@ def calibrate(
     idle_timeout: common.IdleTimeout = DEFAULT_IDLE_TIMEOUT_SEC,
     gpus: common.Gpus = "all",
     max_workers: common.MaxWorkers = None,
+    executor: common.ExecutorOption = common.Executor.local,
+    slurm_partition: common.SlurmPartition = None,
+    slurm_time: common.SlurmTime = None,
+    slurm_cpus: common.SlurmCpus = None,
+    slurm_gpus: common.SlurmGpus = None,
     dry_run: common.DryRun = False,
     skip_errors: common.SkipErrors = False,
     verbosity: common.VerbosityOption = Verbosity.progress,
@@ -117,6 +122,7 @@ def calibrate(
         idle_timeout_sec=idle_timeout,
         gpus=gpus,
         max_workers=1 if single_thread else max_workers,
+        slurm=common.slurm_resources(executor, slurm_partition, slurm_time, slurm_cpus, slurm_gpus),
         verbosity=common.chosen_verbosity(verbosity, debug),
     )
     if not context.obj.parse_only:

@@ -1,13 +1,16 @@
 """The flags of every command that runs jobs."""
 
 import contextlib
+import re
 import traceback
 from collections.abc import Iterator
+from enum import Enum
 from typing import Annotated
 
 import typer
 
-from rlscope.bench.jobs import Outcome, Verbosity
+from rlscope.bench.jobs import DEFAULT_SLURM_JOBS, Outcome, SlurmResources, Verbosity
+from rlscope.bench.slots import CORES_PER_JOB
 from rlscope.errors import RLScopeError
 
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Print the commands that would run; change nothing.")]
@@ -40,7 +43,10 @@ Gpus = Annotated[
 MaxWorkers = Annotated[
     int | None,
     typer.Option(
-        "--max-workers", min=1, metavar="N", help="Run at most N jobs at once (default: one per two cores)."
+        "--max-workers",
+        min=1,
+        metavar="N",
+        help=f"Run at most N jobs at once (default: one per two cores; {DEFAULT_SLURM_JOBS} on Slurm).",
     ),
 ]
 SkipErrors = Annotated[
@@ -52,6 +58,45 @@ VerbosityOption = Annotated[
 Debug = Annotated[bool, typer.Option("--debug", help="Show each command, and the traceback of an error.")]
 Pdb = Annotated[bool, typer.Option("--pdb", help="Open the debugger on an error in this process.")]
 SingleThread = Annotated[bool, typer.Option("--debug-single-thread", help="Run one job at a time.")]
+
+
+class Executor(str, Enum):
+    local = "local"
+    slurm = "slurm"
+
+
+ExecutorOption = Annotated[Executor, typer.Option("--executor", help="Where the jobs run.")]
+SlurmPartition = Annotated[
+    str | None, typer.Option("--slurm-partition", metavar="NAME", help="Default: the cluster's.")
+]
+SlurmTime = Annotated[
+    str | None,
+    typer.Option("--slurm-time", metavar="TIME", help="A job's limit: minutes, or [DD-]HH:MM:SS."),
+]
+SlurmCpus = Annotated[
+    int | None,
+    typer.Option("--slurm-cpus", min=1, metavar="N", help=f"CPUs of each job (default: {CORES_PER_JOB})."),
+]
+SlurmGpus = Annotated[
+    str | None, typer.Option("--slurm-gpus", metavar="[TYPE:]N", help="GPUs of each job (default: none).")
+]
+
+
+def slurm_resources(
+    executor: Executor, partition: str | None, time: str | None, cpus: int | None, gpus: str | None
+) -> SlurmResources | None:
+    if executor is Executor.local:
+        if partition or time or cpus or gpus:
+            raise RLScopeError("the --slurm-* options need --executor slurm")
+        return None
+    if partition and not re.fullmatch(r"[\w.,+@:-]+", partition):
+        raise RLScopeError(f"--slurm-partition takes a name, or names with commas, not {partition!r}")
+    if time and not re.fullmatch(r"(\d+-)?\d+(:\d+){0,2}", time):
+        raise RLScopeError(f"--slurm-time takes minutes or [DD-]HH:MM:SS, not {time!r}")
+    if gpus and not re.fullmatch(r"([\w.-]+:)?\d+", gpus):
+        raise RLScopeError(f"--slurm-gpus takes N or TYPE:N, not {gpus!r}")
+    has_gpus = gpus and int(gpus.rpartition(":")[2])
+    return SlurmResources(cpus or CORES_PER_JOB, partition or None, time or None, gpus if has_gpus else None)
 
 
 def chosen_verbosity(verbosity: Verbosity, debug: bool) -> Verbosity:

@@ -21,9 +21,12 @@ from rlscope.tracer import settings
 # With any of these, the job engine takes over.
 _REPEATING = (
     "--calibrate --parallel-runs --re-calibrate --re-plot --retry --dry-run --gpus --max-workers --timeout "
-    "--idle-timeout"
+    "--idle-timeout --executor"
 ).split()
-_TAKES_A_VALUE = "--config --retry --gpus --max-workers --timeout --idle-timeout --verbosity".split()
+_TAKES_A_VALUE = (
+    "--config --retry --gpus --max-workers --timeout --idle-timeout --verbosity --executor "
+    "--slurm-partition --slurm-time --slurm-cpus --slurm-gpus"
+).split()
 _ACCEPTED = "--no-calibrate --no-parallel-runs --debug --pdb --debug-single-thread --skip-error".split()
 
 

@@ -93,6 +93,12 @@ def quick_expr(
     retry: job.Retry = 0,
     timeout: job.Timeout = None,
     gpus: job.Gpus = "all",
+    max_workers: job.MaxWorkers = None,
+    executor: job.ExecutorOption = job.Executor.local,
+    slurm_partition: job.SlurmPartition = None,
+    slurm_time: job.SlurmTime = None,
+    slurm_cpus: job.SlurmCpus = None,
+    slurm_gpus: job.SlurmGpus = None,
     skip_errors: job.SkipErrors = False,
     verbosity: job.VerbosityOption = Verbosity.progress,
     debug: job.Debug = False,
@@ -138,7 +144,8 @@ def quick_expr(
         retry=retry,
         timeout_sec=timeout or None,
         gpus=gpus,
-        max_workers=1 if single_thread else None,
+        max_workers=1 if single_thread else max_workers,
+        slurm=job.slurm_resources(executor, slurm_partition, slurm_time, slurm_cpus, slurm_gpus),
         verbosity=job.chosen_verbosity(verbosity, debug),
     )
 

@@ -17,6 +17,7 @@ Example:
   rls-run-expr --sh study.sh --append rls-prof --calibrate python train.py \\
       --rlscope-repetitions 5 --rlscope-directory results/ppo
   rls-run-expr --sh study.sh --run-sh --retry 1
+  rls-run-expr --sh study.sh --run-sh --executor slurm --slurm-partition gpu --slurm-gpus 1
 """
 
 app = new_app()
@@ -36,6 +37,11 @@ def run_expr(
     idle_timeout: common.IdleTimeout = DEFAULT_IDLE_TIMEOUT_SEC,
     gpus: common.Gpus = "all",
     max_workers: common.MaxWorkers = None,
+    executor: common.ExecutorOption = common.Executor.local,
+    slurm_partition: common.SlurmPartition = None,
+    slurm_time: common.SlurmTime = None,
+    slurm_cpus: common.SlurmCpus = None,
+    slurm_gpus: common.SlurmGpus = None,
     dry_run: common.DryRun = False,
     skip_errors: common.SkipErrors = False,
     verbosity: common.VerbosityOption = Verbosity.progress,
@@ -62,6 +68,7 @@ def run_expr(
         idle_timeout_sec=idle_timeout,
         gpus=gpus,
         max_workers=1 if single_thread else max_workers,
+        slurm=common.slurm_resources(executor, slurm_partition, slurm_time, slurm_cpus, slurm_gpus),
         verbosity=Verbosity.output if tee else common.chosen_verbosity(verbosity, debug),
     )
     with common.debugging(debug, pdb):
