@@ -133,6 +133,7 @@ def _check(request: Request, only_evaluate: bool) -> None:
 def _run(request: Request, only_evaluate: bool) -> None:
     from rlscope.bench.locks import Locks
     from rlscope.bench.progress import say
+    from rlscope.report.learning_curve import write_learning_curve
     from rlscope.workloads.text import session
 
     if only_evaluate:
@@ -145,7 +146,7 @@ def _run(request: Request, only_evaluate: bool) -> None:
             request.policy().parent.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise RLScopeError(f"cannot write to {error.filename}: {error.strerror}") from error
-        session.evaluate(request, session.train(request, say), print)
+        session.evaluate(request, session.train(request, say, write_learning_curve), print)
 
 
 def main() -> None:

@@ -19,7 +19,7 @@ _LINES: dict[str, dict[str, Any]] = {
 }
 
 
-def write_learning_curve(points: Sequence[Mapping[str, Any]], title: str, directory: Path) -> None:
+def write_learning_curve(points: Sequence[Mapping[str, Any]], title: str, directory: Path) -> Path:
     frame = pd.DataFrame(points).astype(dict.fromkeys(_LINES, float))
     replace_file(directory / "learning_curve.csv", csv_bytes(frame))
     with figure_style():
@@ -35,4 +35,6 @@ def write_learning_curve(points: Sequence[Mapping[str, Any]], title: str, direct
         figure.legend(loc="outside lower center", ncols=2)
         image = io.BytesIO()
         figure.savefig(image, format="png")
-    replace_file(directory / "learning_curve.png", image.getvalue())
+    path = directory / "learning_curve.png"
+    replace_file(path, image.getvalue())
+    return path

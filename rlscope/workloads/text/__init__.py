@@ -1,5 +1,19 @@
 """PPO on observations that are sentences. docs/text.md is its manual."""
 
+from typing import TYPE_CHECKING, Any
+
 from rlscope.workloads.text.translators import register_translators
 
-__all__ = ["register_translators"]
+if TYPE_CHECKING:
+    from rlscope.workloads.text.environments import TextObservation
+
+__all__ = ["TextObservation", "register_translators"]
+
+
+def __getattr__(name: str) -> Any:
+    # `rls-text-ppo --help` imports this package, and works without Gymnasium.
+    if name != "TextObservation":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from rlscope.workloads.text.environments import TextObservation
+
+    return TextObservation

@@ -9,8 +9,8 @@ from typing import Any
 import torch
 
 from rlscope.errors import RLScopeError
-from rlscope.report.stamp import replace_file
 from rlscope.workloads.text.agent import Agent
+from rlscope.workloads.text.files import write_durably
 
 FORMAT = 1
 POLICY, TRAINING_STATE = "rls-text-ppo policy", "rls-text-ppo training state"
@@ -36,7 +36,7 @@ def pack(kind: str, agent: Agent, **fields: Any) -> Checkpoint:
 def write(path: Path, checkpoint: Checkpoint) -> None:
     content = io.BytesIO()
     torch.save(checkpoint, content)
-    replace_file(path, content.getvalue())
+    write_durably(path, content.getvalue())
 
 
 def read(path: Path, kind: str) -> Checkpoint:

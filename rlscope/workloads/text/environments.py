@@ -8,6 +8,7 @@ import gymnasium
 from gymnasium.envs.registration import find_highest_version, parse_env_id
 
 from rlscope.errors import RLScopeError
+from rlscope.workloads.text.sentences import STATE_COUNTS
 from rlscope.workloads.text.translators import STATE_SUFFIX, TASK_SUFFIX, find_translators
 
 # Without a limit, a greedy walker that faces a wall would never end its episode.
@@ -62,6 +63,12 @@ class TextObservation(gymnasium.ObservationWrapper, gymnasium.utils.RecordConstr
         env_name = env.spec.id if env.spec else type(env.unwrapped).__name__
         self.task = find_translators(env_name, init_translator, TASK_SUFFIX).task
         self._translators = find_translators(env_name, state_translator, STATE_SUFFIX)
+        count = STATE_COUNTS.get(self._translators.prefix)
+        if count and env.observation_space != gymnasium.spaces.Discrete(count):
+            raise RLScopeError(
+                f"{self._translators.prefix}{STATE_SUFFIX} describes {count} states, and this {env_name} has "
+                f"the observations {env.observation_space}; register a translator for it"
+            )
         self.observation_space = gymnasium.spaces.Text(LONGEST_SENTENCE, charset=string.printable)
 
     def observation(self, observation: Any) -> str:

@@ -71,6 +71,9 @@ def _grid(columns: int) -> Callable[[int], str]:
     return lambda state: f"You are in row {state // columns} column {state % columns}."
 
 
+STATE_COUNTS = {"taxi": 500, "cliffwalking": 48, "frozenlake": 16}
+"""By prefix. On a map of another size, the same number would be another cell."""
+
 BUILT_IN: dict[str, tuple[str, Callable[[Any], str], str]] = {
     "cart": (
         "CartPole",

@@ -12,12 +12,11 @@ from typing import Any
 import torch
 
 from rlscope.errors import RLScopeError
-from rlscope.report.learning_curve import write_learning_curve
-from rlscope.report.stamp import replace_file
 from rlscope.workloads.text import checkpoints
 from rlscope.workloads.text.agent import Agent
 from rlscope.workloads.text.environments import current_id
 from rlscope.workloads.text.episodes import Episode, fresh_seeds, play, transcribe
+from rlscope.workloads.text.files import write_durably
 from rlscope.workloads.text.settings import NUMERIC, TRAINED_EMBEDDING, Design, Request, recipe_for
 from rlscope.workloads.text.training import STATE_FILE, Point, Training
 
@@ -26,9 +25,11 @@ PROGRESS_EVERY_SEC = 10
 INTERRUPTED = 130
 
 Say = Callable[[str], None]
+Draw = Callable[[Sequence[Point], str, Path], Path]
+"""Given a learning curve, its title and a directory, returns the figure that it wrote."""
 
 
-def train(request: Request, say: Say) -> Agent:
+def train(request: Request, say: Say, draw: Draw) -> Agent:
     """Returns the agent with its best weights."""
     directory = request.directory()
     state = directory / STATE_FILE
@@ -50,11 +51,11 @@ def train(request: Request, say: Say) -> Agent:
         raise RLScopeError(message, INTERRUPTED) from None
     finally:
         if training.curve:
-            write_learning_curve(training.curve, f"{request.env_name}, {agent.design.model_name}", directory)
+            figure = draw(training.curve, f"{request.env_name}, {agent.design.model_name}", directory)
     assert training.best, "the last round always validates"
     agent.ppo.policy.load_state_dict(training.best["state_dict"])
     say(f"The best weights, from step {training.best['steps']:,}, are in {request.policy()}")
-    say(f"The learning curve is {directory / 'learning_curve.png'}")
+    say(f"The learning curve is {figure}")
     return agent
 
 
@@ -79,8 +80,8 @@ def evaluate(request: Request, agent: Agent, say: Say) -> list[Episode]:
     if request.collect_one_episode:
         (episode,) = play(agent, seeds[:1], request.sample_actions)
         text, lines = transcribe(agent, episode, request.init_summarizer)
-        replace_file(directory / "episode.txt", text.encode())
-        replace_file(directory / "episode.jsonl", lines.encode())
+        write_durably(directory / "episode.txt", text.encode())
+        write_durably(directory / "episode.jsonl", lines.encode())
         say(f"One more, with a return of {episode.total_reward:g}: {directory}/episode.txt and episode.jsonl")
     return episodes
 
@@ -108,7 +109,7 @@ def _new_agent(request: Request, checkpoint: checkpoints.Checkpoint | None) -> A
 def _record(path: Path, request: Request, agent: Agent, **results: Any) -> None:
     flags = dataclasses.asdict(request) | dataclasses.asdict(agent.design)
     record = {"format": RECORD_FORMAT, "flags": flags, **results}
-    replace_file(path, (json.dumps(record, indent=1, default=str) + "\n").encode())
+    write_durably(path, (json.dumps(record, indent=1, default=str) + "\n").encode())
 
 
 def _progress(total: int, say: Say) -> Callable[[Point], None]:

@@ -1,0 +1,137 @@
+"""Trains a pass-ordering policy with Stable-Baselines3, stores it, and applies it."""
+
+import dataclasses
+import os
+import pickle
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+from gymnasium import spaces
+from gymnasium.wrappers import TimeLimit
+from stable_baselines3 import PPO
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.policies import ActorCriticPolicy
+
+from rlscope import api
+from rlscope.errors import RLScopeError
+from rlscope.tracer import session
+from rlscope.workloads.compiler.env import PhaseOrderingEnv
+from rlscope.workloads.compiler.modes import SPARSE_STEPS, Episode
+from rlscope.workloads.compiler.objective import Objective
+from rlscope.workloads.compiler.settings import Mode
+
+FORMAT = 1
+CHECKPOINT = "policy.pt"
+# AutoPhase's.
+_HYPERPARAMETERS: dict[str, Any] = {"learning_rate": 1e-3, "n_steps": 100, "batch_size": 8, "n_epochs": 10}
+
+
+class Checkpoint(NamedTuple):
+    policy: ActorCriticPolicy
+    mode: Mode
+    after_o3: bool
+    trained_on: list[str]
+
+
+def horizon(mode: Mode, steps: int) -> int:
+    return {"bandit": 1, "act_hist_sparse": SPARSE_STEPS}.get(mode.feature_type, steps)
+
+
+class _AtEachRollout(BaseCallback):
+    def __init__(self, function: Callable[[], None]) -> None:
+        super().__init__()
+        self._function = function
+
+    def _on_rollout_start(self) -> None:
+        self._function()
+
+    def _on_step(self) -> bool:
+        return True
+
+
+def train(
+    objectives: Sequence[Objective], mode: Mode, steps: int, seed: int, directory: Path, log: Path | None
+) -> None:
+    """One policy for all the objectives, until their budget is spent. It is saved however training ends."""
+    torch.set_num_threads(1)  # The network is tiny, and LLVM needs a core.
+    env = TimeLimit(PhaseOrderingEnv(mode, objectives, log), horizon(mode, steps))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "You have specified a mini-batch size")
+        model = PPO("MlpPolicy", env, seed=seed, device="cpu", **_HYPERPARAMETERS)
+    model.set_logger(Logger(folder=None, output_formats=[]))
+    total = objectives[0].budget.samples * (SPARSE_STEPS if mode.feature_type == "act_hist_sparse" else 1)
+    names = [objective.record.programs[0].name for objective in objectives]
+    try:
+        with _profiled(model, total) as report_progress:
+            model.learn(total, _AtEachRollout(report_progress), log_interval=None)
+    finally:
+        _save(Checkpoint(model.policy, mode, objectives[0].after_o3, names), directory)
+
+
+@contextmanager
+def _profiled(model: PPO, total: int) -> Iterator[Callable[[], None]]:
+    """Under rls-prof, the first training is the window, and a rollout with its update is a pass."""
+    if session.current is None or api.prof is not None:
+        yield lambda: None
+        return
+    api.handle_rlscope_args(args={}, reports_progress=True)
+    api.prof.set_metadata(
+        {"algo": "ppo2", "env": "HLSMulti-v0", "framework": "sb3", "framework_label": "Stable-Baselines3"}
+    )
+    with api.prof.profile(process_name="rls-phase"):
+        yield lambda: api.prof.report_progress(model.num_timesteps / total, model.num_timesteps, total)
+
+
+def _save(checkpoint: Checkpoint, directory: Path) -> None:
+    stored = checkpoint._asdict() | {"format": FORMAT, "mode": dataclasses.asdict(checkpoint.mode)}
+    directory.mkdir(parents=True, exist_ok=True)
+    draft = directory / f".{CHECKPOINT}.{os.getpid()}"
+    with draft.open("wb") as file:
+        torch.save(stored | {"policy": checkpoint.policy.state_dict()}, file)
+    draft.replace(directory / CHECKPOINT)
+
+
+def load(directory: Path) -> Checkpoint:
+    """Only tensors and plain values are read, so a checkpoint cannot run code."""
+    torch.set_num_threads(1)
+    path = directory / CHECKPOINT
+    if not path.is_file():
+        raise RLScopeError(f"{directory} holds no {CHECKPOINT}; `rls-phase ppo` prints where it saves one")
+    try:
+        stored = torch.load(path, weights_only=True)
+        if stored["format"] != FORMAT:
+            raise RLScopeError(f"{path} has format {stored['format']!r}; this release reads {FORMAT}")
+        mode = Mode(**stored["mode"])
+        episode = Episode(mode)
+        policy = ActorCriticPolicy(episode.observation_space(), episode.action_space(), lambda _: 0.0)
+        policy.load_state_dict(stored["policy"])
+        return Checkpoint(policy, mode, stored["after_o3"], stored["trained_on"])
+    except (pickle.UnpicklingError, EOFError, LookupError, OSError, RuntimeError, TypeError) as error:
+        raise RLScopeError(f"{path} is damaged, or was not written by `rls-phase ppo`") from error
+
+
+def roll_out(objective: Objective, checkpoint: Checkpoint, steps: int) -> None:
+    """One episode of the likeliest actions. A pass that changed nothing is not taken again until one does."""
+    env = PhaseOrderingEnv(checkpoint.mode, [objective])
+    observation, _ = env.reset()
+    tried: dict[bytes, list[int]] = defaultdict(list)
+    for _ in range(horizon(checkpoint.mode, steps)):
+        action: Any
+        if isinstance(env.action_space, spaces.Discrete):
+            with torch.no_grad():
+                choices: Any = checkpoint.policy.get_distribution(torch.as_tensor(observation[None]))
+            logits = choices.distribution.logits[0].clone()
+            logits[tried[observation.tobytes()]] = -torch.inf
+            action = int(logits.argmax())
+            tried[observation.tobytes()].append(action)
+        else:
+            action, _ = checkpoint.policy.predict(observation, deterministic=True)
+        observation, _, failed, _, _ = env.step(action)
+        if failed:
+            return
