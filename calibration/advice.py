@@ -26,7 +26,8 @@ from rlscope.bench.environments import CHECKOUT
 from rlscope.bench.turns import PATIENCE_SEC, RLS_PROF, python_of
 from rlscope.cli.app import new_app, run_app
 from rlscope.errors import RLScopeError
-from rlscope.report.terminal import format_summary, total, training_rows
+from rlscope.report.rows import total, training_rows
+from rlscope.report.terminal.summary import format_summary
 
 NAME = "python -m calibration.advice"
 PAGE = CHECKOUT / "docs" / "advice.md"
@@ -86,7 +87,9 @@ def profile(python: str, example: str, fixed: bool) -> Summary:
 def measure(python: str, example: str, repetitions: int) -> list[Pair]:
     pairs = []
     for number in range(repetitions):
-        runs = {fixed: profile(python, example, fixed) for fixed in sorted((False, True), reverse=number % 2 == 1)}
+        runs = {
+            fixed: profile(python, example, fixed) for fixed in sorted((False, True), reverse=number % 2 == 1)
+        }
         pairs.append(Pair(runs[False], runs[True]))
     return pairs
 
@@ -142,7 +145,8 @@ def _provenance(measured: Mapping[str, Sequence[Pair]], load: float, seconds: fl
     pairs = next(iter(measured.values()))
     machine = "{cpu}, {cores} cores, {memory_gb} GB".format_map(pairs[0].planted["hardware"])
     return (
-        f"Measured by `{NAME}` on {datetime.date.today()}, in {seconds:.0f} s: {len(pairs)} pairs of runs for "
+        f"Measured by `{NAME}` on {datetime.date.today()}, in {seconds:.0f} s: "
+        f"{len(pairs)} pairs of runs for "
         f"each example; {machine}, no GPU; load average {load:.1f} at the start."
     )
 

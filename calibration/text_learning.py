@@ -14,6 +14,7 @@ import typer
 
 from rlscope.bench import intervals
 from rlscope.bench.progress import say
+from rlscope.report.figures.learning_curve import write_learning_curve
 from rlscope.workloads.text import session
 from rlscope.workloads.text.settings import NUMERIC, TRAINED_EMBEDDING, Request
 
@@ -37,7 +38,7 @@ def learn(env_name: str, model_name: str, directory: Path) -> tuple[list[float],
     """The returns of fresh episodes, and the last point of the learning curve."""
     cell = directory / env_name / model_name
     request = Request(env_name, model_name=model_name, output_directory=cell, episodes=EPISODES)
-    episodes = session.evaluate(request, session.train(request, say), say)
+    episodes = session.evaluate(request, session.train(request, say, write_learning_curve), say)
     return [episode.total_reward for episode in episodes], pd.read_csv(cell / "learning_curve.csv").iloc[-1]
 
 

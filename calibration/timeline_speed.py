@@ -34,10 +34,9 @@ NATIVE_CALLS = CPU_EVENTS // 2
 EVENTS_PER_BLOCK = CPU_EVENTS + NATIVE_CALLS + NATIVE_CALLS // 3
 _REBUILD = """
 import json, pathlib, re, sys, time
-from rlscope import results
-import rlscope.analysis.gpu_summary, rlscope.analysis.mean, rlscope.cuda_calibration
+from rlscope.results.rebuilding import rebuild
 began = time.perf_counter()
-summary = results.rebuild(sys.argv[1], figure=False)
+summary = rebuild(sys.argv[1])
 seconds = time.perf_counter() - began
 peak_kb = re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1]
 kernels = sum(row["kernels"] for row in summary["gpu"]["operations"])

@@ -23,7 +23,7 @@ def load(directory: str | os.PathLike[str], *more: str | os.PathLike[str]) -> "T
     from pathlib import Path
 
     from rlscope.analysis.tables import tables_of
-    from rlscope.report.inputs import find_configurations
+    from rlscope.results.search import find_configurations
 
     problems: list[str] = []
     found = find_configurations([Path(each).expanduser() for each in (directory, *more)], problems.append)

@@ -8,8 +8,8 @@ from typing import Any
 
 from calibration.gpu_check.context import RLS_PROF, Context, gpu_of, run
 from calibration.gpu_check.findings import Finding, NotMeasured, judged
-from rlscope import results
 from rlscope.analysis.counters import metrics_of, total
+from rlscope.results.rebuilding import rebuild
 from rlscope.tracer.counters import EFFICIENCY, OCCUPANCY
 
 FIXTURE = "fixture.tar.gz"
@@ -77,4 +77,4 @@ def fixture(context: Context) -> Iterator[Finding]:
 def _rebuilt(archive: Path, destination: Path) -> dict[str, Any]:
     destination.mkdir()
     run(["tar", "-xzf", str(archive), "-C", str(destination)])
-    return results.rebuild(destination / "fixture", figure=False)
+    return rebuild(destination / "fixture")

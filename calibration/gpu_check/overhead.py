@@ -13,7 +13,7 @@ from rlscope import results
 from rlscope.analysis.cuda_costs import CudaCosts
 from rlscope.bench import intervals
 from rlscope.bench.turns import BARE, OURS, TWIN, Contender, Group, seconds_of, take_turns
-from rlscope.cuda_calibration import read_costs
+from rlscope.results.cuda_calibration import read_costs
 
 MOST_SLOWDOWN, MOST_ERROR = 1.10, 0.03
 TORCH = "torch.profiler"

@@ -45,7 +45,7 @@ class Change:
 
 
 def change(before: Values, after: Values, allowance: float = 0.0, level: float = LEVEL) -> Change:
-    """`allowance` is a logarithmic margin for what shifts all runs of a side alike, unseen by the bootstrap."""
+    """`allowance` is a log margin for what shifts all runs of a side alike, unseen by the bootstrap."""
     means = fmean(before), fmean(after)
     is_huge = any(
         min(high) > max(LARGEST_NOISE * max(low), 0) for low, high in ((before, after), (after, before))
@@ -78,7 +78,7 @@ def margin(first: np.ndarray, second: np.ndarray, level: float = LEVEL) -> float
 
 
 def _standard_error(fewer: np.ndarray, more: np.ndarray) -> np.ndarray:
-    """The larger of Student's and Welch's: a small side's own spread may be small by luck, or really large."""
+    """The larger of Student's and Welch's: a small side's own spread may be small by luck, or truly large."""
     counts = len(fewer), len(more)
     variances = fewer.var(axis=0, ddof=min(counts[0] - 1, 1)), more.var(axis=0, ddof=1)
     pooled = ((counts[0] - 1) * variances[0] + (counts[1] - 1) * variances[1]) / (sum(counts) - 2)

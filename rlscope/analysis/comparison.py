@@ -136,7 +136,9 @@ class _Sides:
             moves = [math.log(self.own(parts).ratio or 1) for parts in ((stage,), others)]
             shared = min(map(abs, moves)) if moves[0] * moves[1] > 0 else 0
             allowance = self._drift + UNEVEN_SHARE * shared
-            self._known[stage, others] = self.change(lambda each: each.of([stage]) / each.of(others), allowance)
+            self._known[stage, others] = self.change(
+                lambda each: each.of([stage]) / each.of(others), allowance
+            )
         return self._known[stage, others]
 
     def has_changed(self, parts: Parts) -> bool:
@@ -263,9 +265,11 @@ def _warnings(before: Sequence[Summary], after: Sequence[Summary], sides: _Sides
     if single := [name for name, side in (("A", before), ("B", after)) if len(side) == 1]:
         cure = "repeat both with `rls-prof --rlscope-repetitions 5`"
         warnings.append(
-            f"a single run cannot tell a change from the machine's noise, unless it exceeds {LARGEST_NOISE:g}x; {cure}"
+            f"a single run cannot tell a change from the machine's noise, "
+            f"unless it exceeds {LARGEST_NOISE:g}x; {cure}"
             if len(single) == 2
-            else f"a single run cannot tell its own noise, so {single[0]} is taken to vary as the other does; {cure}"
+            else f"a single run cannot tell its own noise, "
+            f"so {single[0]} is taken to vary as the other does; {cure}"
         )
     if abs(busier) > _NOTABLY_BUSIER:
         name = "B" if busier > 0 else "A"

@@ -114,7 +114,7 @@ def _keep_steady_training(costs: Costs, summary: Summary) -> None:
 
 
 def _with_gpu_layers(steady: Cells, whole: Costs) -> Cells:
-    """Only the whole window is split into CUDA and GPU time, so each stage takes its proportions from there."""
+    """Only the whole window is split into CUDA and GPU time, so each stage takes its proportions."""
     layers = {cell: seconds for cell, seconds in steady.items() if cell[0] == EVALUATION}
     for (stage, layer), seconds in whole.layers.items():
         kept = sum(value for (part, _), value in steady.items() if part == stage)

@@ -19,7 +19,9 @@ _RUN_FIELDS = "complete instrumented wall_sec overhead_sec cpu_sec env_steps upd
 _COLUMNS = {
     "runs": ["directory", "algo", "env", "framework", *_RUN_FIELDS.split()]
     + "training_sec steps_per_sec gpu_busy_sec warnings".split(),
-    "breakdown": "process role phase operation stage layer resource seconds uncorrected_seconds calls".split(),
+    "breakdown": (
+        "process role phase operation stage layer resource seconds uncorrected_seconds calls"
+    ).split(),
     "over_time": [*_SLICE, "stage", "layer", "seconds"],
     "throughput": [*_SLICE, "seconds", "env_steps", "updates"],
     "native_calls": "stage layer name seconds calls".split(),
@@ -30,12 +32,12 @@ _COUNTS = "env_steps updates passes progress_fraction calls threads cores".split
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Tables:
-    """Every frame starts with `configuration` and `repetition`. What was not measured is NaN, or has no row."""
+    """Each frame starts with `configuration` and `repetition`. What was not measured is NaN, or absent."""
 
     runs: pd.DataFrame
     """One row a run: totals, and the metadata, settings, versions and hardware in dotted columns."""
     breakdown: pd.DataFrame
-    """Seconds by process, operation, stage and layer. Only the rows whose role is `main` add up to the run."""
+    """Seconds by process, operation, stage and layer. Only rows whose role is `main` add up to the run."""
     over_time: pd.DataFrame
     """The main process's seconds by slice of the run, activity, stage and layer."""
     throughput: pd.DataFrame

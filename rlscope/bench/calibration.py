@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from rlscope import counter_results, cuda_calibration, results
+from rlscope import results
 from rlscope.bench import calibration_files
 from rlscope.bench.cells import Cell, distinct_cells, short_path
 from rlscope.bench.engine import executor_for, is_finished, run_jobs, with_gpu_setting
@@ -19,6 +19,7 @@ from rlscope.bench.locks import holding
 from rlscope.bench.progress import say
 from rlscope.bench.status import ledger_of
 from rlscope.errors import RLScopeError
+from rlscope.results import counter_files, cuda_calibration
 
 STAMP_NAME = ".rls-calibrate.json"
 STAMP_FORMAT = 1
@@ -91,9 +92,20 @@ def _only_rebuilds(cell: Cell) -> bool:
     return ledger_of(cell.run(1)).holds_foreign_results()
 
 
+def rebuild_results(directory: Path, figure: bool) -> None:
+    # Imported here, so that a study with nothing left to do loads neither NumPy nor matplotlib.
+    from rlscope.results.rebuilding import rebuild
+
+    summary = rebuild(directory)
+    if figure:
+        from rlscope.report.figures.breakdown import draw_run
+
+        draw_run(directory, summary)
+
+
 def _build(cell: Cell, options: Options, executor: Executor) -> None:
     if _only_rebuilds(cell):
-        results.rebuild(cell.directory, figure=cell.figure)
+        rebuild_results(cell.directory, figure=cell.figure)
         return
     if not os.path.isdir(cell.directory) or (not cell.rebuild and _is_built(cell)):
         return
@@ -114,7 +126,7 @@ def _build(cell: Cell, options: Options, executor: Executor) -> None:
         if is_calibrated:
             cuda_calibration.write_files(cell.directory)
         # A figure from before is redrawn even if none is wanted now, lest it contradict the summary.
-        results.rebuild(cell.directory, figure=cell.figure or (cell.directory / results.FIGURE).exists())
+        rebuild_results(cell.directory, figure=cell.figure or (cell.directory / results.FIGURE).exists())
         if is_calibrated:
             calibration_files.write_calibration_files(cell.directory)
         results.write_json(cell.directory / STAMP_NAME, _stamp(cell))
@@ -133,7 +145,7 @@ def _unrequested_jobs(cell: Cell) -> list[Job]:
         cell.run(int(number)) for number in numbers if number.isdigit() and int(number) > cell.repetitions
     ]
     requested = len(cell.counter_runs())
-    jobs += [cell.counter_run(n) for n in counter_results.finished_runs(cell.directory) if n > requested]
+    jobs += [cell.counter_run(n) for n in counter_files.finished_runs(cell.directory) if n > requested]
     return jobs if cell.calibrate or not cell.check().directory.exists() else [*jobs, cell.check()]
 
 

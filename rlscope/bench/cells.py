@@ -5,10 +5,11 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from rlscope import counter_results, cuda_calibration, results
+from rlscope import results
 from rlscope.bench.jobs import Job, profiled_job
 from rlscope.errors import RLScopeError
-from rlscope.gpu_injection import CudaSwitches
+from rlscope.results import counter_files, cuda_calibration
+from rlscope.tracer.gpu_injection import CudaSwitches
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Cell:
 
     def counter_run(self, number: int) -> Job:
         """Reading the counters distorts the times, so it has runs of its own."""
-        directory = counter_results.run_directory(self.directory, number)
+        directory = counter_files.run_directory(self.directory, number)
         return self._job(f"{self.name} counters {number}", directory, number, "gpu-hw")
 
     def counter_runs(self) -> list[Job]:

@@ -14,7 +14,7 @@ from rlscope.bench.experiments import CHECK, TRACED, UNTRACED, cell_of, finished
 from rlscope.bench.jobs import Job
 from rlscope.bench.selectors import GROUPS, PAPER_GROUPS, Selection, Workload
 from rlscope.errors import RLScopeError
-from rlscope.report.plots import draw_overhead_correction
+from rlscope.report.figures.plots import draw_overhead_correction
 
 NOT_MEASURED = "not measured"
 _INTERCEPTION = "category_events.python_clib_interception"

@@ -9,6 +9,7 @@ import typer
 
 from rlscope import results
 from rlscope.bench import experiments
+from rlscope.bench.calibration import rebuild_results
 from rlscope.bench.jobs import Options, Outcome, Verbosity
 from rlscope.bench.selectors import FRAMEWORK, PAPER_GROUPS, Selection, Workload, select
 from rlscope.cli import job_options as job
@@ -165,7 +166,7 @@ def _analyze(directories: Sequence[Path], dry_run: bool) -> None:
         elif dry_run:
             print(f"Would analyze {directory}")
         else:
-            results.rebuild(directory)
+            rebuild_results(directory, figure=True)
             print(f"Analyzed {directory}")
 
 
@@ -177,9 +178,9 @@ def _plot(
         print(f"Would draw {output}")
         return
     from rlscope.bench.experiments_report import describe_extrapolations
-    from rlscope.report.inputs import load_configurations
-    from rlscope.report.plot_request import PlotRequest
-    from rlscope.report.plots import draw_plots, warn
+    from rlscope.report.figures.plot_request import PlotRequest
+    from rlscope.report.figures.plots import draw_plots, warn
+    from rlscope.results.search import load_configurations
 
     repetitions = (
         [root / experiments.run_name(config.value, number) for number in range(1, last + 1)]

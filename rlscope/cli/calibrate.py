@@ -15,7 +15,7 @@ from rlscope.cli import cuda_options
 from rlscope.cli import job_options as common
 from rlscope.cli.app import WRAPS_A_COMMAND, Version, new_app, run_app
 from rlscope.errors import RLScopeError
-from rlscope.gpu_injection import CudaSwitches
+from rlscope.tracer.gpu_injection import CudaSwitches
 from rlscope.tracer.settings import Flags, join_flags, split_flags
 
 _EPILOG = """\b
@@ -134,7 +134,7 @@ def calibrate(
 def _run(cell: Cell, options: Options, quiet: bool, skip_errors: bool) -> None:
     from rlscope.bench.calibration import run_cells
     from rlscope.bench.progress import say
-    from rlscope.report.terminal import format_summary
+    from rlscope.report.terminal.summary import format_summary
 
     outcome = run_cells([cell], options)
     if not (quiet or options.dry_run or outcome.failures):

@@ -54,8 +54,8 @@ def compare(
     if as_json and as_markdown:
         raise RLScopeError("choose one of --json and --markdown")
     from rlscope.analysis import comparison
-    from rlscope.report import comparison_json, comparison_text
-    from rlscope.report.inputs import find_repetitions
+    from rlscope.report.comparison import for_people, for_programs
+    from rlscope.results.search import find_repetitions
 
     warnings: list[str] = []
     before, after = (find_repetitions(directory, warnings.append) for directory in (a, b))
@@ -66,9 +66,9 @@ def compare(
 
     names, limit = (str(a), str(b)), None if fail_if_slower is None else fail_if_slower / 100
     if as_json:
-        text = comparison_json.as_json(result, names, limit)
+        text = for_programs.as_json(result, names, limit)
     else:
-        text = (comparison_text.as_markdown if as_markdown else comparison_text.as_text)(result, names)
+        text = (for_people.as_markdown if as_markdown else for_people.as_text)(result, names)
     typer.echo(text.encode(sys.stdout.encoding, "backslashreplace"))
     if limit is not None and result.slowdown and result.is_slower_by(limit):
         raise RLScopeError(

@@ -12,10 +12,10 @@ import typer
 
 from rlscope.cli.app import Version, new_app, run_app
 from rlscope.errors import RLScopeError
-from rlscope.report.chart import Look
-from rlscope.report.inputs import load_configurations
-from rlscope.report.plot_request import PlotRequest
-from rlscope.report.plots import draw_plots, warn
+from rlscope.report.figures.chart import Look
+from rlscope.report.figures.plot_request import PlotRequest
+from rlscope.report.figures.plots import draw_plots, warn
+from rlscope.results.search import load_configurations
 
 app = new_app()
 

@@ -10,13 +10,13 @@ from typing import Annotated
 
 import typer
 
-from rlscope import launch, results
-from rlscope.cli import cuda_options
+from rlscope import results
+from rlscope.cli import cuda_options, launch
 from rlscope.cli.app import WRAPS_A_COMMAND, Version, new_app, run_app
+from rlscope.cli.foreground import exit_like
 from rlscope.errors import RLScopeError
-from rlscope.foreground import exit_like
-from rlscope.gpu_injection import CudaSwitches
 from rlscope.tracer import settings
+from rlscope.tracer.gpu_injection import CudaSwitches
 
 # With any of these, the job engine takes over.
 _REPEATING = (
@@ -100,13 +100,16 @@ def prof(
 
 
 def _report(directory: Path, flags: settings.Flags, replace: bool, quiet: bool) -> None:
-    from rlscope.report.terminal import format_summary
+    from rlscope.report.terminal.summary import format_summary
+    from rlscope.results.rebuilding import rebuild
 
-    summary = results.rebuild(directory, figure=False)
+    summary = rebuild(directory)
     if not quiet:
         _tell("\n" + format_summary(summary))
     if not flags.get("skip_plot"):
-        results.draw_figure(directory, summary)
+        from rlscope.report.figures.breakdown import draw_run
+
+        draw_run(directory, summary)
     wanted = results.wanted_directory(directory)
     if wanted and wanted.resolve() not in (
         directory.resolve(),

@@ -12,8 +12,8 @@ from rlscope.analysis.configurations import Configuration
 from rlscope.cli.app import Version, new_app, run_app
 from rlscope.errors import RLScopeError
 from rlscope.report.html.files import REPORT, require_replaceable, write_report
-from rlscope.report.inputs import find_configurations
 from rlscope.results import RUN_FILES
+from rlscope.results.search import find_configurations
 
 app = new_app()
 _LONGEST_RUN_SEC = 1e9
@@ -40,7 +40,9 @@ def report(
     start: Annotated[
         float | None,
         typer.Option(
-            metavar="SECONDS", callback=_seconds, help="Where the export begins. Default: where training does."
+            metavar="SECONDS",
+            callback=_seconds,
+            help="Where the export begins. Default: where training does.",
         ),
     ] = None,
     duration: Annotated[
@@ -96,7 +98,7 @@ def _destination(path: Path) -> Path:
 
 
 def _export(configuration: Configuration, path: Path, start: float | None, duration: float | None) -> None:
-    from rlscope.report.perfetto import export
+    from rlscope.report.perfetto.export import export
 
     kind = "traced" if configuration.traced else "uninstrumented"
     run = configuration.paths[kind, min(configuration.runs)]

@@ -12,7 +12,8 @@ import typer
 from rlscope import results
 from rlscope.cli.app import Version, new_app, run_app
 from rlscope.errors import RLScopeError
-from rlscope.report.terminal import format_comparison, format_summary, label_of
+from rlscope.report.rows import label_of
+from rlscope.report.terminal.summary import format_comparison, format_summary
 
 COMPARISON = "comparison.png"
 _ANALYSES = ("All", "RLSAnalyze")
@@ -75,10 +76,7 @@ def run(
         print(f"Would {action} {', '.join(map(str, directories))}")
         return
     if directory:
-        if source:
-            summary = results.import_trace(source, directory, replace, figure=not skip_plot)
-        else:
-            summary = results.rebuild(directory, figure=not skip_plot)
+        summary = _analyse(directory, source, replace, skip_plot)
         summaries = {label_of(summary): summary}
         print(format_summary(summary))
     else:
@@ -86,6 +84,18 @@ def run(
         print(format_comparison(summaries))
     if output and not skip_plot:
         _draw_comparison(summaries, output)
+
+
+def _analyse(directory: Path, source: Path | None, replace: bool, skip_plot: bool) -> dict[str, Any]:
+    from rlscope.results.importing import import_trace
+    from rlscope.results.rebuilding import rebuild
+
+    summary = import_trace(source, directory, replace) if source else rebuild(directory)
+    if not skip_plot:
+        from rlscope.report.figures.breakdown import draw_run
+
+        draw_run(directory, summary)
+    return summary
 
 
 def _labelled(directories: Sequence[Path]) -> dict[str, dict[str, Any]]:
@@ -100,7 +110,7 @@ def _labelled(directories: Sequence[Path]) -> dict[str, dict[str, Any]]:
 
 
 def _draw_comparison(summaries: dict[str, dict[str, Any]], output: Path) -> None:
-    from rlscope.report.breakdown import draw
+    from rlscope.report.figures.breakdown import draw
 
     try:
         output.mkdir(parents=True, exist_ok=True)

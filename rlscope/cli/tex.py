@@ -134,15 +134,15 @@ def _write(report: _Report, target: Path, prefix: str, replace: bool) -> None:
 
 
 def _render(report: _Report, stem: str, prefix: str) -> tuple[dict[str, bytes], list[str]]:
-    from rlscope.report import tex
+    from rlscope.report.tex import macros
 
     if report.kind == _FRAMEWORKS:
-        findings = tex.framework_findings(report.times, report.companions)
+        findings = macros.framework_findings(report.times, report.companions)
     elif report.kind == _UNCORRECTED:
-        findings = tex.uncorrected_findings(report.times, report.companions)
+        findings = macros.uncorrected_findings(report.times, report.companions)
     else:
-        findings = tex.algorithm_findings(report.times)
-    return tex.render(findings, stem, prefix)
+        findings = macros.algorithm_findings(report.times)
+    return macros.render(findings, stem, prefix)
 
 
 def main(argv: Sequence[str] | None = None) -> None:

@@ -133,7 +133,7 @@ def _check(request: Request, only_evaluate: bool) -> None:
 def _run(request: Request, only_evaluate: bool) -> None:
     from rlscope.bench.locks import Locks
     from rlscope.bench.progress import say
-    from rlscope.report.learning_curve import write_learning_curve
+    from rlscope.report.figures.learning_curve import write_learning_curve
     from rlscope.workloads.text import session
 
     if only_evaluate:

@@ -1,19 +1,18 @@
 """Skips a report whose inputs, options and code are unchanged. Imports nothing heavy, to stay fast."""
 
-import contextlib
 import hashlib
 import json
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from rlscope import __version__
 from rlscope.errors import RLScopeError
+from rlscope.files import replace_file
 
 FORMAT = 1
 _PACKAGE = Path(__file__).parents[1]
-_REPORTING_CODE = ("stages.py", "analysis/**/*.py", "cli/*.py", "report/**/*.py", "report/**/*.j2")
+_REPORTING_CODE = ("*.py", "analysis/**/*.py", "cli/*.py", "results/*.py", "report/**/*.py", "report/**/*.j2")
 
 
 def fingerprint(inputs: Iterable[Path], options: object) -> str:
@@ -56,15 +55,3 @@ class Stamp:
 
 def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
-
-
-def replace_file(path: Path, content: bytes) -> None:
-    temporary = path.with_name(f".{path.name}.{os.getpid()}.tmp")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        temporary.write_bytes(content)
-        temporary.replace(path)
-    except OSError as error:
-        with contextlib.suppress(OSError):
-            temporary.unlink()
-        raise RLScopeError(f"cannot write {path}: {error.strerror}") from error

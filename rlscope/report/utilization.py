@@ -1,5 +1,6 @@
 """The sampler's figure and its lines of text: NVML's utilization beside true kernel-busy time."""
 
+import io
 import textwrap
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from rlscope.analysis.utilization import Utilization
-from rlscope.errors import RLScopeError
+from rlscope.files import replace_file
 from rlscope.report.style import MUTED_INK, SMALL_FONT_POINTS, figure_style
-from rlscope.report.terminal import printable
+from rlscope.wording import printable
 
 _MACHINE, _TREE, _KERNELS = "#8a8a8a", "#1b4a85", "#38ab96"
 _GPU_COLOURS = ("#b04c14", "#f2b33d", "#1f1a2b", "#b07ac4")
@@ -55,7 +56,7 @@ def _absences(used: Utilization) -> list[str]:
 
 
 def draw(used: Utilization, path: Path) -> None:
-    draft = path.with_name(f".{path.name}")
+    image = io.BytesIO()
     with figure_style():
         figure = Figure(figsize=(6.5, 4.2), layout="constrained")
         gpu, cpu, memory = figure.subplots(3, sharex=True)
@@ -74,11 +75,8 @@ def draw(used: Utilization, path: Path) -> None:
             if panel.has_data():
                 panel.grid(axis="y")
                 panel.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize=SMALL_FONT_POINTS)
-        try:
-            figure.savefig(draft)
-            draft.replace(path)
-        except OSError as error:
-            raise RLScopeError(f"cannot write {path}: {error.strerror}") from error
+        figure.savefig(image, format="png")
+    replace_file(path, image.getvalue())
 
 
 def _draw_gpu(panel: Axes, used: Utilization) -> None:

@@ -9,9 +9,9 @@ from pytest import approx
 
 from rlscope.analysis.counters import pooled
 from rlscope.errors import RLScopeError
-from rlscope.report.inputs import load_configurations
-from rlscope.report.plot_files import plan_plots
-from rlscope.report.plot_request import PlotRequest
+from rlscope.report.figures.plot_files import plan_plots
+from rlscope.report.figures.plot_request import PlotRequest
+from rlscope.results.search import load_configurations
 
 MAPPING = """
 def mapping(algo, rlscope_directory, x_field):

@@ -4,9 +4,9 @@ import shutil
 import numpy as np
 import pytest
 
-from rlscope import cuda_calibration
 from rlscope.analysis import cuda_costs
 from rlscope.errors import RLScopeError
+from rlscope.results import cuda_calibration
 from rlscope.trace.gpu import CALL, ApiTotal, GpuTrace
 
 

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from cupti_runs import build_double, compile_c
 
-from rlscope import gpu_injection
-from rlscope.gpu_injection import CudaSwitches, inject
 from rlscope.trace import gpu_layout
+from rlscope.tracer import gpu_injection
+from rlscope.tracer.gpu_injection import CudaSwitches, inject
 
 TRAINING = "cuda.init(); cuda.launch(3); print('trained')"
 

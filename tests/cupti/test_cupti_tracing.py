@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from cupti_runs import SOURCES, assert_holds_one_of_everything, compile_c
 
-from rlscope.gpu_injection import LIBRARY
 from rlscope.trace.gpu import FOREVER_NS
+from rlscope.tracer.gpu_injection import LIBRARY
 
 
 def test_it_builds_without_cuda_or_warnings_and_can_call_no_cuda(tmp_path):

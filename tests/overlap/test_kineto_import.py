@@ -14,6 +14,8 @@ from overlap_oracle import APIS, PID, Call, Work, expected_ns, ns_by_region
 
 from rlscope import results
 from rlscope.errors import RLScopeError
+from rlscope.results.importing import import_trace
+from rlscope.results.rebuilding import rebuild
 from rlscope.trace import kineto, kineto_file
 
 TRACES = Path(__file__).parent / "traces"
@@ -43,7 +45,7 @@ def content(events):
 
 def imported(directory, data):
     (directory / "trace.json").write_bytes(data if isinstance(data, bytes) else content(data))
-    return results.import_trace(directory / "trace.json", directory / "run", replace=True, figure=False)
+    return import_trace(directory / "trace.json", directory / "run", replace=True)
 
 
 def rls(*words):
@@ -79,7 +81,7 @@ LOOP = [
     ],
 )
 def test_real_traces_give_their_known_values(tmp_path, name, busy_us, kernel_us):
-    summary = results.import_trace(TRACES / f"{name}.json.gz", tmp_path, figure=False)
+    summary = import_trace(TRACES / f"{name}.json.gz", tmp_path)
     gpu, rows = summary["gpu"], summary["breakdown"]
     assert [gpu["busy_sec"], gpu["kernel_sec"]] == [float(Decimal(us) / 10**6) for us in (busy_us, kernel_us)]
     assert sum(row["seconds"] for row in rows if "GPU" in row["resource"]) == pytest.approx(gpu["busy_sec"])
@@ -92,7 +94,7 @@ def test_further_real_traces_agree_with_a_plain_union(tmp_path):
     """RLSCOPE_KINETO_TRACES names a directory of traces that are too large to keep here."""
     for path in Path(os.environ.get("RLSCOPE_KINETO_TRACES", TRACES)).glob("*.json.gz"):
         events = json.loads(gzip.decompress(path.read_bytes()), parse_float=Decimal)["traceEvents"]
-        gpu = results.import_trace(path, tmp_path / path.name, figure=False)["gpu"]
+        gpu = import_trace(path, tmp_path / path.name)["gpu"]
         for field, kinds in (
             ("kernel_sec", ["kernel"]),
             ("busy_sec", ["kernel", "gpu_memcpy", "gpu_memset"]),
@@ -235,7 +237,7 @@ def test_a_bad_file_is_refused_and_old_results_stay(tmp_path, case):
     before = imported(tmp_path, LOOP)
     with pytest.raises(RLScopeError, match=message):
         imported(tmp_path, data)
-    assert results.rebuild(tmp_path / "run", figure=False) == before
+    assert rebuild(tmp_path / "run") == before
 
 
 def test_an_oversized_file_is_refused(tmp_path, monkeypatch):
@@ -244,7 +246,7 @@ def test_an_oversized_file_is_refused(tmp_path, monkeypatch):
         file.write(opening + b" " * 2**18)
         file.truncate(kineto_file.LARGEST_FILE + 1)
     with pytest.raises(RLScopeError, match="over 8 GB"):
-        results.import_trace(tmp_path / "huge.json", tmp_path / "run")
+        import_trace(tmp_path / "huge.json", tmp_path / "run")
     (tmp_path / "huge.json").unlink()
     monkeypatch.setattr(kineto_file, "LARGEST_VALUE", 2**20)
     with pytest.raises(RLScopeError, match="inflates"):
@@ -259,14 +261,14 @@ def test_a_damaged_import_asks_for_another(tmp_path):
     stored = tmp_path / "run" / results.IMPORTED
     stored.write_bytes(stored.read_bytes()[:-40])
     with pytest.raises(RLScopeError, match="import the trace again"):
-        results.rebuild(tmp_path / "run")
+        rebuild(tmp_path / "run")
 
 
 def test_an_import_never_overwrites_its_source(tmp_path):
     (tmp_path / "trace").mkdir()
     (source := tmp_path / "trace" / "mine.json").write_bytes(GOOD)
     with pytest.raises(RLScopeError, match="would overwrite"):
-        results.import_trace(source, tmp_path, replace=True)
+        import_trace(source, tmp_path, replace=True)
     assert source.read_bytes() == GOOD
 
 
@@ -326,7 +328,7 @@ print(next(each.cpu_time_total for each in profiler.key_averages() if each.key =
 def test_a_trace_of_the_installed_pytorch_agrees_with_its_own_table(tmp_path):
     python, source = Path(__file__).parents[2] / ".venvs/torch/bin/python", tmp_path / "trace.json.gz"
     update_us = float(subprocess.check_output([python, "-c", PROFILED, source]).split()[-1])
-    rows = results.import_trace(source, tmp_path / "run", figure=False)["breakdown"]
+    rows = import_trace(source, tmp_path / "run")["breakdown"]
     updates = [row for row in rows if row["stage"] == "Backpropagation"]
     assert sum(row["seconds"] for row in updates) == pytest.approx(update_us / 1e6, rel=1e-3)
     assert {row["operation"] for row in updates} == {"train_step", "Optimizer.step#Adam.step"}

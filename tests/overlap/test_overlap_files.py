@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 from rlscope import results
 from rlscope.analysis.gpu_summary import add_gpu
+from rlscope.results.rebuilding import rebuild
 from rlscope.trace import gpu_layout, gpu_records
 from rlscope.trace.gpu import ACTIVITY, GpuRun, GpuTrace
 
@@ -40,9 +41,9 @@ def test_records_come_out_sorted_however_late_they_were_written(batches, chunk):
 
 def test_records_that_stay_on_disk_give_the_same_summary(tmp_path, monkeypatch):
     run = synthetic_run(tmp_path / "run")
-    in_memory, files = results.rebuild(run, figure=False), sorted(run.rglob("*"))
+    in_memory, files = rebuild(run), sorted(run.rglob("*"))
     monkeypatch.setattr(gpu_records, "LARGEST_IN_MEMORY", 0)
-    assert results.rebuild(run, figure=False) == in_memory
+    assert rebuild(run) == in_memory
     assert sorted(run.rglob("*")) == files
     launchers = {row["operation"]: row["kernels"] for row in in_memory["gpu"]["operations"]}
     assert all(
@@ -53,18 +54,18 @@ def test_records_that_stay_on_disk_give_the_same_summary(tmp_path, monkeypatch):
 
 def test_a_calibration_corrects_each_repetition_and_their_mean(tmp_path):
     from rlscope.analysis.cuda_costs import cupti_file
-    from rlscope.cuda_calibration import FILES
+    from rlscope.results.cuda_calibration import FILES
 
     run = synthetic_run(results.repetition_directory(tmp_path, 1))
-    before = results.rebuild(run, figure=False)
+    before = rebuild(run)
     assert any("--calibrate" in warning for warning in before["warnings"])
     path = tmp_path / FILES[0]
     path.parent.mkdir()
     path.write_text(json.dumps(cupti_file([{"cudaLaunchKernel": 500.0}])))
-    after = results.rebuild(tmp_path, figure=False)
+    after = rebuild(tmp_path)
     launches = next(row["calls"] for row in after["gpu"]["api_calls"] if row["name"] == "cudaLaunchKernel")
     assert after["overhead_sec"] - before["overhead_sec"] == pytest.approx(launches * 500e-9, rel=0.02)
-    assert results.rebuild(run, figure=False)["overhead_sec"] == after["overhead_sec"]
+    assert rebuild(run)["overhead_sec"] == after["overhead_sec"]
     assert not any("--calibrate" in warning for warning in after["warnings"])
 
 

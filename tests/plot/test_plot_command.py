@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from plot_runs import cell, cpu_rows, gpu_rows, save, save_repetitions, summary, untraced
 
-from rlscope.report.plots import draw_overhead_correction
+from rlscope.report.figures.plots import draw_overhead_correction
 
 BREAKDOWN = "OverlapStackedBarPlot.overlap_type_CategoryOverlap"
 SECONDS = f"{BREAKDOWN}.operation_training_time"

@@ -12,8 +12,8 @@ from rlscope.analysis.configurations import Configuration, default_labels, in_fi
 from rlscope.analysis.frames import Snippets, breakdown_frame, overhead_frame, transition_frame
 from rlscope.analysis.snippets import Snippet
 from rlscope.errors import RLScopeError
-from rlscope.report.charts import Charts
-from rlscope.report.spreadsheet import csv_bytes, unescape_cell
+from rlscope.report.figures.charts import Charts
+from rlscope.spreadsheet import csv_bytes, unescape_cell
 
 
 def configuration(*summaries, name="run"):

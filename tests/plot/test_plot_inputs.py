@@ -4,7 +4,7 @@ import pytest
 from plot_runs import cell, gpu_rows, row, save, save_repetitions, summary, untraced
 
 from rlscope.errors import RLScopeError
-from rlscope.report.inputs import load_configurations
+from rlscope.results.search import load_configurations
 
 
 def load(*directories, **options):

@@ -13,11 +13,11 @@ from plot_runs import FRAMEWORKS, cpu_rows, gpu_rows, row, summary, untraced
 
 from rlscope.analysis.configurations import Configuration
 from rlscope.analysis.frames import Snippets, breakdown_frame, overhead_frame, transition_frame
-from rlscope.report.chart import Look
-from rlscope.report.charts import Charts
-from rlscope.report.font import font_for
-from rlscope.report.layout import draw_chart
-from rlscope.report.panel import short_number
+from rlscope.report.figures.chart import Look
+from rlscope.report.figures.charts import Charts
+from rlscope.report.figures.font import font_for
+from rlscope.report.figures.layout import draw_chart
+from rlscope.report.figures.panel import short_number
 from rlscope.report.style import LAYER_COLOURS, STAGE_COLOURS, figure_style
 
 LONG_TITLE = "A title of $5 or $6 that is far too long for one column of any paper, 100% \\of the time"

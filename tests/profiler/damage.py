@@ -8,7 +8,8 @@ import warnings
 
 from rlscope import results
 from rlscope.errors import RLScopeError
-from rlscope.report.terminal import format_summary
+from rlscope.report.terminal.summary import format_summary
+from rlscope.results.rebuilding import rebuild
 from rlscope.trace import layout
 
 EDGE_VALUES = (
@@ -56,7 +57,7 @@ def survives(original, scratch, seed):
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("error")
-            summary = results.rebuild(scratch, figure=False)
+            summary = rebuild(scratch)
             format_summary(summary)
         assert json.loads((scratch / "summary.json").read_text())["format"] == 1
         return True

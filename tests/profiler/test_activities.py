@@ -67,7 +67,7 @@ def test_stable_baselines_warm_up_evaluation_and_settings(tmp_path):
         from stable_baselines3.common.env_util import make_vec_env
 
         torch.set_num_threads(1)
-        model = SAC("MlpPolicy", "Pendulum-v1", learning_starts=99, batch_size=8, policy_kwargs={"net_arch": [8]})
+        model = SAC("MlpPolicy", "Pendulum-v1", learning_starts=99, batch_size=8)
         model.learn(120, callback=EvalCallback(make_vec_env("Pendulum-v1"), n_eval_episodes=1, eval_freq=110))
     """
     summary = profile(tmp_path, source, python=TORCH).summary
@@ -92,4 +92,6 @@ def test_sbx_has_stages_without_edits(tmp_path, algo, updates):
     assert (run.summary["env_steps"], run.summary["updates"], run.summary["warnings"]) == (512, updates, [])
     activities = run.summary["activities"]
     assert seconds_in(activities["compilation"], "Backpropagation") > 0
-    assert Run(execute([TORCH, script, algo], tmp_path), tmp_path).printed["weights"] == run.printed["weights"]
+    assert (
+        Run(execute([TORCH, script, algo], tmp_path), tmp_path).printed["weights"] == run.printed["weights"]
+    )

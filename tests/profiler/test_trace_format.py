@@ -8,6 +8,7 @@ from profiling import SCRIPTS, assert_rows_sum_to_corrected_wall, profile
 from rlscope import results
 from rlscope.analysis.timeline import sweep
 from rlscope.errors import RLScopeError
+from rlscope.results.rebuilding import rebuild
 from rlscope.trace import layout
 from rlscope.trace.reader import read_trace
 
@@ -48,7 +49,7 @@ def test_the_timeline_keeps_to_its_budget_and_the_totals_stay_exact(tmp_path):
 
 def test_a_trace_of_format_1_opens_whole(format_1):
     recorded = json.loads((format_1 / "summary.json").read_text())
-    rebuilt = results.rebuild(format_1, figure=False)
+    rebuilt = rebuild(format_1)
     for field in ("complete", "env_steps", "updates", "wall_sec", "overhead_sec", "worker_wait"):
         assert rebuilt[field] == pytest.approx(recorded[field]), field
     assert len(rebuilt["breakdown"]) == len(recorded["breakdown"])
@@ -61,10 +62,10 @@ def largest_trace(directory):
 
 
 def test_a_truncated_log_keeps_the_totals_and_says_so(format_1):
-    whole = results.rebuild(format_1, figure=False)
+    whole = rebuild(format_1)
     path = largest_trace(format_1)
     path.write_bytes(path.read_bytes()[:-10])
-    summary = results.rebuild(format_1, figure=False)
+    summary = rebuild(format_1)
     assert summary["breakdown"] == whole["breakdown"]
     assert not summary["complete"]
     assert "cut short: vector_training.py" in summary["warnings"][0]
@@ -76,7 +77,7 @@ def test_a_truncated_log_keeps_the_totals_and_says_so(format_1):
 )
 def test_one_unreadable_trace_does_not_spoil_the_others(format_1, content, cause):
     (format_1 / "trace/other.rlst").write_bytes(content)
-    summary = results.rebuild(format_1, figure=False)
+    summary = rebuild(format_1)
     assert summary["env_steps"] > 0
     assert not summary["complete"]
     assert cause in summary["warnings"][0]
@@ -85,7 +86,7 @@ def test_one_unreadable_trace_does_not_spoil_the_others(format_1, content, cause
 def test_a_newer_trace_is_refused_by_its_version(format_1):
     (format_1 / "trace/other.rlst").write_bytes(b"RLSTRACE\2")
     with pytest.raises(RLScopeError, match="has trace format 2; this release reads 1"):
-        results.rebuild(format_1, figure=False)
+        rebuild(format_1)
 
 
 def test_random_damage_gives_a_summary_or_a_clear_error(format_1, tmp_path):

@@ -64,11 +64,15 @@ def loaded(browser, path):
         ):
             client.transport.send(PROTOS.TraceProcessorRpcStream(msg=[request]).SerializeToString())
             reply = rpc.FromString(client._read_payload())
-            assert not (reply.fatal_error or reply.append_result.error or reply.finalize_data_result.error), reply
+            assert not (reply.fatal_error or reply.append_result.error or reply.finalize_data_result.error), (
+                reply
+            )
 
         def query(sql):
             result = client.execute_query(sql)
             assert not result.error, result.error
-            return [tuple(vars(row).values()) for row in QueryResultIterator(result.column_names, result.batch)]
+            return [
+                tuple(vars(row).values()) for row in QueryResultIterator(result.column_names, result.batch)
+            ]
 
         yield query

@@ -14,7 +14,7 @@ from tex_study import (
     uncorrected_inputs,
 )
 
-from rlscope.report.tex_escape import escape
+from rlscope.report.tex.escape import escape
 
 pytestmark = pytest.mark.integration
 

@@ -4,8 +4,9 @@ from collections import Counter
 from itertools import pairwise
 
 from rlscope import stages
-from rlscope.analysis.advice.finding import Finding, duration
+from rlscope.analysis.advice.finding import Finding
 from rlscope.analysis.advice.run import Run, rows_of
+from rlscope.wording import duration
 
 PARTS = 4
 FEWEST_SLICES = 2 * PARTS
@@ -78,8 +79,8 @@ def _equal_parts(run: Run) -> list[Counter[str]]:
     parts: list[Counter[str]] = [Counter() for _ in range(PARTS)]
     done = 0.0
     for piece in slices:
-        steps = piece[_STEPS] or 0
-        amounts = [(_STEPS, steps), (_UPDATES, piece[_UPDATES] or 0)]
+        steps: float = piece[_STEPS] or 0
+        amounts: list[tuple[str, float]] = [(_STEPS, steps), (_UPDATES, piece[_UPDATES] or 0)]
         amounts += [(row["stage"], row["seconds"]) for row in rows_of(piece)]
         for number, part in enumerate(parts):
             if steps:

@@ -1,4 +1,4 @@
-"""One piece of advice, and the wording of its numbers."""
+"""One piece of advice."""
 
 from dataclasses import dataclass
 
@@ -21,14 +21,3 @@ class Finding:
 
 def percent(share: float) -> str:
     return f"{100 * share:.0f}%"
-
-
-def duration(seconds: float) -> str:
-    for least, length, unit in ((7200, 3600, "h"), (120, 60, "min"), (1, 1, "s"), (1e-3, 1e-3, "ms")):
-        if seconds >= least:
-            return f"{seconds / length:,.1f} {unit}"
-    return f"{max(seconds, 0) * 1e6:.0f} µs"
-
-
-def counted(number: float, noun: str) -> str:
-    return f"{number:,.0f} {noun}{'' if round(number) == 1 else 's'}"

@@ -1,8 +1,9 @@
 """The GPU idles between tiny kernels, each of which costs more to launch than to run."""
 
-from rlscope.analysis.advice.finding import Finding, duration, percent
+from rlscope.analysis.advice.finding import Finding, percent
 from rlscope.analysis.advice.run import Row, Run, seconds_of
 from rlscope.stages import STARTUP
+from rlscope.wording import duration
 
 FEWEST_KERNELS = 1000
 MOST_BUSY_SHARE = 0.25

@@ -1,8 +1,9 @@
 """Actions are chosen for so few observations at once that each call's fixed cost dominates."""
 
-from rlscope.analysis.advice.finding import Finding, counted, duration, percent
+from rlscope.analysis.advice.finding import Finding, percent
 from rlscope.analysis.advice.run import Run
 from rlscope.stages import INFERENCE
+from rlscope.wording import counted, duration
 
 LEAST_SHARE = 0.25
 LARGEST_TINY_BATCH = 4

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from rlscope import stages
-from rlscope.analysis.advice.finding import Finding, duration, percent
+from rlscope.analysis.advice.finding import Finding, percent
+from rlscope.wording import duration
 
 Row = Mapping[str, Any]
 _BACKENDS = ("jax", "tensorflow", "torch")

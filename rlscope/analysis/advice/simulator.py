@@ -1,9 +1,10 @@
 """The simulator takes most of the time."""
 
-from rlscope.analysis.advice.finding import Finding, counted, duration, percent
+from rlscope.analysis.advice.finding import Finding, percent
 from rlscope.analysis.advice.inference import MORE_ENVIRONMENTS
 from rlscope.analysis.advice.run import Run, seconds_of
 from rlscope.stages import SIMULATION
+from rlscope.wording import counted, duration
 
 LEAST_SHARE = 0.5
 # Below this, a round trip to a subprocess costs about as much as the step that it moves there.

@@ -1,8 +1,9 @@
 """The backend's thread pool is larger than the cores, or than its operations can use."""
 
 from rlscope import stages
-from rlscope.analysis.advice.finding import Finding, counted, duration, percent
+from rlscope.analysis.advice.finding import Finding, percent
 from rlscope.analysis.advice.run import Run
+from rlscope.wording import counted, duration
 
 LEAST_BACKEND_SHARE = 0.2
 LEAST_BUSY_CORES = 1.5

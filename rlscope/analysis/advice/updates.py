@@ -1,8 +1,9 @@
 """Updates spend their time in Python, and not in the backend's arithmetic."""
 
-from rlscope.analysis.advice.finding import Finding, duration, percent
+from rlscope.analysis.advice.finding import Finding, percent
 from rlscope.analysis.advice.run import Run
 from rlscope.stages import BACKPROPAGATION
+from rlscope.wording import duration
 
 LEAST_SHARE = 0.2
 LEAST_SHARE_OF_UPDATES = 0.38

@@ -1,8 +1,9 @@
 """Environments in subprocesses: the round trip costs more than it saves, or one worker holds up the rest."""
 
-from rlscope.analysis.advice.finding import Finding, counted, duration, percent
+from rlscope.analysis.advice.finding import Finding, percent
 from rlscope.analysis.advice.run import Run, seconds_of
 from rlscope.stages import SIMULATION
+from rlscope.wording import counted, duration
 
 LEAST_SHARE = 0.2
 LEAST_SLOWDOWN = 1.5
@@ -88,8 +89,8 @@ def _in_process_sec(run: Run) -> float:
 
     The wait alone misses what they simulate while the main process is still sending actions.
     """
-    lives = {process["process"]: process["wall_sec"] for process in run.processes}
-    window = run.summary["wall_sec"]
+    lives: dict[str, float] = {process["process"]: process["wall_sec"] for process in run.processes}
+    window: float = run.summary["wall_sec"]
     prorated = sum(
         seconds * window / max(lives.get(name, window), window)
         for name, seconds in _work_of_workers(run).items()

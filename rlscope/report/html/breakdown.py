@@ -6,16 +6,7 @@ from typing import NamedTuple
 
 from rlscope import stages
 from rlscope.report.html.wording import duration, ratio
-from rlscope.report.terminal import (
-    GPU_ONLY,
-    LAYERS,
-    Row,
-    Summary,
-    main_rows,
-    seconds_by,
-    total,
-    training_rows,
-)
+from rlscope.report.rows import GPU_ONLY, LAYERS, Row, Summary, main_rows, seconds_by, total, training_rows
 
 OPERATIONS_SHOWN = 10
 _LAYER_PHRASES = {

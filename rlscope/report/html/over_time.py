@@ -9,8 +9,9 @@ from matplotlib.ticker import MaxNLocator
 
 from rlscope import stages
 from rlscope.report.html.breakdown import Part, parts
-from rlscope.report.html.wording import number, ratio, time_unit
-from rlscope.report.terminal import Summary, main_rows, seconds_by, total
+from rlscope.report.html.wording import number, ratio
+from rlscope.report.rows import Summary, main_rows, seconds_by, total
+from rlscope.wording import time_unit
 
 SERIES = (
     *stages.TRAINING_STAGES,
@@ -133,7 +134,9 @@ def _corners(spans: Iterable[_Span], heights: Iterable[float], end: float) -> li
 def _rates(summary: Summary, columns: Sequence[_Span], end: float) -> Rates | None:
     steady = [piece for piece in summary["over_time"] if stages.TRAINING in piece["activities"]]
     rounds = (summary.get("loop") or {}).get("rounds")
-    count = min(max(int(rounds // ROUNDS_PER_TREND_SPAN), 1), MOST_TREND_SPANS) if rounds else MOST_TREND_SPANS
+    count = (
+        min(max(int(rounds // ROUNDS_PER_TREND_SPAN), 1), MOST_TREND_SPANS) if rounds else MOST_TREND_SPANS
+    )
     trend = [span for span in _pooled(steady, count) if span.steady_sec > 0] if steady else []
     trend_rates = [span.steps / span.steady_sec for span in trend]
     if not any(trend_rates):
@@ -182,6 +185,9 @@ def phases(summary: Summary) -> list[tuple[Part, list[Part]]]:
         return []
     longest = dict(seconds.most_common(PHASES_SHOWN))
     return [
-        (phase, parts(seconds_by("stage", (row for row in rows if row["phase"] == phase.name)), stages.STAGES))
+        (
+            phase,
+            parts(seconds_by("stage", (row for row in rows if row["phase"] == phase.name)), stages.STAGES),
+        )
         for phase in parts(longest, seconds, total(rows))
     ]

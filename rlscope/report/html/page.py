@@ -71,7 +71,9 @@ def _blaming(directory: Path) -> Iterator[None]:
         ) from error
 
 
-def render(configurations: Sequence[Configuration], notes: Sequence[str], warn: Callable[[str], None]) -> bytes:
+def render(
+    configurations: Sequence[Configuration], notes: Sequence[str], warn: Callable[[str], None]
+) -> bytes:
     """`notes` say what was left out."""
     environment, root = _environment(), common_root(configurations)
     notes, room = list(notes), DETAIL_BYTES

@@ -11,7 +11,8 @@ from rlscope.analysis import counters
 from rlscope.analysis.configurations import Configuration, Summary
 from rlscope.analysis.gpu_summary import add_mean_gpu
 from rlscope.analysis.mean import mean_of
-from rlscope.report.terminal import main_rows, printable, steps_per_second, total, training_rows
+from rlscope.report.rows import main_rows, steps_per_second, total, training_rows
+from rlscope.wording import printable
 
 LONGEST_NAME = 120
 

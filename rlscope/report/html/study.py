@@ -8,7 +8,8 @@ from rlscope import stages
 from rlscope.analysis.advice import Finding, findings, reason_not_judged
 from rlscope.report.html.breakdown import Verdict, largest, stage_parts
 from rlscope.report.html.runs import Run
-from rlscope.report.html.wording import counted, listed, number
+from rlscope.report.html.wording import number
+from rlscope.wording import counted, listed
 
 MOST_RACES = 6
 
@@ -41,17 +42,28 @@ def races(runs: Sequence[Run]) -> list[tuple[str, str]]:
         if run.workload and run.rate and run.summary["complete"]:
             groups[run.workload, repr(run.summary["hardware"])].append((run.rate, run))
     rivals = sorted((group for group in groups.values() if len(group) > 1), key=len, reverse=True)
-    return [(group[0][1].workload, _race(sorted(group, key=lambda pair: pair[0]))) for group in rivals[:MOST_RACES]]
+    return [
+        (group[0][1].workload, _race(sorted(group, key=lambda pair: pair[0])))
+        for group in rivals[:MOST_RACES]
+    ]
 
 
 def _race(group: Sequence[tuple[float, Run]]) -> str:
     (low, slowest), (high, fastest) = group[0], group[-1]
     names = [run.variant for _, run in group]
-    slow, fast = (run.variant if names.count(run.variant) == 1 and run.variant else run.place for run in (slowest, fastest))
-    text = f"{fast} makes {number(high)} steps/s, {high / low:.2f}× as many as {slow}, the slowest of {len(group)}."
+    slow, fast = (
+        run.variant if names.count(run.variant) == 1 and run.variant else run.place
+        for run in (slowest, fastest)
+    )
+    text = (
+        f"{fast} makes {number(high)} steps/s, {high / low:.2f}× as many as {slow}, "
+        f"the slowest of {len(group)}."
+    )
     if not slowest.spread or not fastest.spread:
         return f"{text} Without repetitions, that may be noise."
-    return text + " Their repetitions overlap, so that may be noise." * (slowest.spread.high >= fastest.spread.low)
+    return text + " Their repetitions overlap, so that may be noise." * (
+        slowest.spread.high >= fastest.spread.low
+    )
 
 
 def common_findings(runs: Sequence[Run]) -> list[Common]:
@@ -59,7 +71,9 @@ def common_findings(runs: Sequence[Run]) -> list[Common]:
     for run in runs:
         for finding in findings(run.summary):
             found[finding.name].append((finding, run))
-    common = [Common(len(each), *max(each, key=lambda pair: pair[0].ceiling_share)) for each in found.values()]
+    common = [
+        Common(len(each), *max(each, key=lambda pair: pair[0].ceiling_share)) for each in found.values()
+    ]
     return sorted(common, key=lambda each: (-each.runs, -each.worst.ceiling_share))
 
 

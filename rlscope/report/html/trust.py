@@ -7,8 +7,9 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from rlscope.report.html.runs import Run
-from rlscope.report.html.wording import NOT_MEASURED, counted, duration, number, percent, ratio, sentence
-from rlscope.report.terminal import Summary, printable, total, training_rows
+from rlscope.report.html.wording import NOT_MEASURED, duration, number, percent, ratio, sentence
+from rlscope.report.rows import Summary, total, training_rows
+from rlscope.wording import counted, printable
 
 GOOD, CAUTION, NOTE = "good", "caution", "note"
 NOISY_DEVIATION = 0.1
@@ -63,7 +64,8 @@ def _overhead(summary: Summary) -> Iterator[Check]:
         return
     (low, high), predicted = check["interval"], check["predicted_slowdown"]
     text = (
-        f"Over {counted(check['pairs'], 'pair')} of blocks, traced ones took {check['slowdown']:.3f}× as long "
+        f"Over {counted(check['pairs'], 'pair')} of blocks, "
+        f"traced ones took {check['slowdown']:.3f}× as long "
         f"as untraced ones (95% interval: {low:.3f} to {high:.3f}). The estimate was {predicted:.3f}×."
     )
     if check["cost_scale"] != 1:
@@ -107,7 +109,9 @@ def _coverage(summary: Summary) -> Iterator[Check]:
         yield Check(NOTE, "Window", text)
     coverage = summary.get("timeline_coverage")
     if summary["instrumented"] and coverage is not None and coverage < 0.999:
-        text = f"It covers {percent(coverage)} of the run. That limits GPU overlap and Perfetto, not the totals."
+        text = (
+            f"It covers {percent(coverage)} of the run. That limits GPU overlap and Perfetto, not the totals."
+        )
         yield Check(NOTE, "Timeline", text)
     if summary.get("gpu") is None:
         cause = summary.get("gpu_not_measured")
@@ -141,4 +145,10 @@ def _pairs(values: Mapping[str, Any]) -> list[tuple[str, str]]:
 
 
 def _shown(value: Any) -> str:
-    return NOT_MEASURED if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return (
+        NOT_MEASURED
+        if value is None
+        else value
+        if isinstance(value, str)
+        else json.dumps(value, ensure_ascii=False)
+    )

@@ -1,26 +1,16 @@
 """Numbers and users' names as the page shows them. What was not measured says so."""
 
-from collections.abc import Iterable
-
 from markupsafe import Markup
 
-from rlscope.report.terminal import printable
+from rlscope import wording
+from rlscope.wording import printable
 
 NOT_MEASURED = "not measured"
 LONGEST_TEXT = 1000
-_UNITS = ((7200, 3600, "h"), (120, 60, "min"), (1, 1, "s"), (1e-3, 1e-3, "ms"), (1e-6, 1e-6, "µs"))
-
-
-def time_unit(seconds: float) -> tuple[float, str]:
-    """The length and the name of the unit that suits this time."""
-    return next(((length, name) for least, length, name in _UNITS if abs(seconds) >= least), (1e-9, "ns"))
 
 
 def duration(seconds: float | None) -> str:
-    if seconds is None:
-        return NOT_MEASURED
-    length, unit = time_unit(seconds or 1)
-    return f"{number(seconds / length)}\N{NO-BREAK SPACE}{unit}"
+    return NOT_MEASURED if seconds is None else wording.duration(seconds).replace(" ", "\N{NO-BREAK SPACE}")
 
 
 def number(value: float | None) -> str:
@@ -42,15 +32,6 @@ def ratio(part: float | None, whole: float | None) -> float | None:
 def extent(share: float | None) -> str:
     """For CSS. An over-corrected time is below zero: its figure shows that, and its bar is empty."""
     return f"{100 * min(max(share or 0, 0), 1):.4g}%"
-
-
-def counted(count: float, noun: str, plural: str = "") -> str:
-    return f"{count:,.0f} {noun if round(count) == 1 else plural or noun + 's'}"
-
-
-def listed(parts: Iterable[str]) -> str:
-    *rest, last = parts
-    return f"{', '.join(rest)} and {last}" if rest else last
 
 
 def sentence(clause: str) -> str:

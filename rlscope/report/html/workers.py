@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from rlscope import stages
 from rlscope.analysis import counters
 from rlscope.report.html.breakdown import Part, parts
-from rlscope.report.terminal import Row, Summary, main_rows, seconds_by
+from rlscope.report.rows import Row, Summary, main_rows, seconds_by
 from rlscope.tracer.counters import ACTIVE_CYCLES, EFFICIENCY, OCCUPANCY, value_of
 
 MOST_WORKERS = 128
@@ -27,7 +27,7 @@ class Worker(NamedTuple):
 
 
 class Workers(NamedTuple):
-    count: int
+    processes: int
     in_order: list[Worker]
     slowest_first: list[Worker]
     wait: list[Part]
@@ -59,7 +59,9 @@ def workers(summary: Summary) -> Workers:
     shown = set(map(id, slowest))
     wait = summary.get("worker_wait")
     seconds = {name: wait[key] for key, name in WAIT_PARTS.items()} if wait else {}
-    return Workers(len(found), [each for each in found if id(each) in shown], slowest, parts(seconds, seconds))
+    return Workers(
+        len(found), [each for each in found if id(each) in shown], slowest, parts(seconds, seconds)
+    )
 
 
 def other_threads(summary: Summary) -> list[Part]:
@@ -76,7 +78,9 @@ def gpu(summary: Summary) -> Gpu | None:
     for stage in stages.STAGES:
         if rows := [row for row in measured.get("operations", ()) if row["stage"] == stage]:
             columns = {name: [row[name] for row in rows] for name in _LAUNCH_NUMBERS}
-            launches.append((stage, {name: None if None in each else sum(each) for name, each in columns.items()}))
+            launches.append(
+                (stage, {name: None if None in each else sum(each) for name, each in columns.items()})
+            )
     resources = parts(seconds_by("resource", main_rows(summary)), RESOURCES)
     return Gpu(resources, launches, measured.get("api_calls", [])[:MOST_ROWS])
 

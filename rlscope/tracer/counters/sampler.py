@@ -7,11 +7,11 @@ import traceback
 from contextlib import suppress
 from typing import Any
 
-from rlscope.gpu_injection import why_no_cuda
 from rlscope.tracer import _core, notes
 from rlscope.tracer.counters import added, weighted
 from rlscope.tracer.counters.libraries import Context, NotMeasured, find_context, find_cupti
 from rlscope.tracer.counters.ranges import MOST_RANGES, Batch, schedule_for
+from rlscope.tracer.gpu_injection import why_no_cuda
 
 # What a killed process can lose.
 LONGEST_BATCH_SEC = 5.0

@@ -4,13 +4,14 @@ import ctypes
 from collections.abc import Iterator
 from ctypes import byref, c_char_p, c_int, c_size_t, c_uint64, c_void_p
 from types import SimpleNamespace
+from typing import Any
 
 from rlscope.workloads.compiler.toolchain import LIBRARY
 
 Reference = int
 
 # The result's type, then the arguments': pointer, int, 64-bit word, string, void.
-_TYPES = {"p": c_void_p, "i": c_int, "w": c_uint64, "s": c_char_p, "v": None}
+_TYPES: dict[str, Any] = {"p": c_void_p, "i": c_int, "w": c_uint64, "s": c_char_p, "v": None}
 _SIGNATURES = """
     ContextCreate:p ContextDispose:vp ContextSetDiscardValueNames:vpi GetModuleContext:pp
     CreateMemoryBufferWithMemoryRange:pswsi DisposeMemoryBuffer:vp ParseBitcodeInContext2:ippp
@@ -38,8 +39,8 @@ for _name, _letters in (entry.split(":") for entry in _SIGNATURES.split()):
 
 # LLVMOpcode, from 1. The sixth is unused.
 _OPCODES = (
-    "- ret br switch indirectbr invoke - unreachable add fadd sub fsub mul fmul udiv sdiv fdiv urem srem frem "
-    "shl lshr ashr and or xor alloca load store getelementptr trunc zext sext fptoui fptosi uitofp sitofp "
+    "- ret br switch indirectbr invoke - unreachable add fadd sub fsub mul fmul udiv sdiv fdiv urem srem "
+    "frem shl lshr ashr and or xor alloca load store getelementptr trunc zext sext fptoui fptosi uitofp sitofp "
     "fptrunc fpext ptrtoint inttoptr bitcast icmp fcmp phi call select - - va_arg extractelement "
     "insertelement shufflevector extractvalue insertvalue fence cmpxchg atomicrmw resume landingpad "
     "addrspacecast cleanupret catchret catchpad cleanuppad catchswitch fneg callbr freeze"
@@ -103,7 +104,7 @@ def instructions(block: Reference) -> list[Instruction]:
     return found
 
 
-def _members(kind: str, owner: Reference) -> Iterator[Reference]:
+def _members(kind: str, owner: Reference | c_void_p) -> Iterator[Reference]:
     member, following = getattr(api, f"GetFirst{kind}")(owner), getattr(api, f"GetNext{kind}")
     while member:
         yield member

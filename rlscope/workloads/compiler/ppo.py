@@ -1,7 +1,7 @@
 """Trains a pass-ordering policy with Stable-Baselines3, stores it, and applies it."""
 
 import dataclasses
-import os
+import io
 import pickle
 import warnings
 from collections import defaultdict
@@ -20,6 +20,7 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 
 from rlscope import api
 from rlscope.errors import RLScopeError
+from rlscope.files import replace_file
 from rlscope.tracer import session
 from rlscope.workloads.compiler.env import PhaseOrderingEnv
 from rlscope.workloads.compiler.modes import SPARSE_STEPS, Episode
@@ -90,11 +91,9 @@ def _profiled(model: PPO, total: int) -> Iterator[Callable[[], None]]:
 
 def _save(checkpoint: Checkpoint, directory: Path) -> None:
     stored = checkpoint._asdict() | {"format": FORMAT, "mode": dataclasses.asdict(checkpoint.mode)}
-    directory.mkdir(parents=True, exist_ok=True)
-    draft = directory / f".{CHECKPOINT}.{os.getpid()}"
-    with draft.open("wb") as file:
-        torch.save(stored | {"policy": checkpoint.policy.state_dict()}, file)
-    draft.replace(directory / CHECKPOINT)
+    content = io.BytesIO()
+    torch.save(stored | {"policy": checkpoint.policy.state_dict()}, content)
+    replace_file(directory / CHECKPOINT, content.getvalue(), durable=True)
 
 
 def load(directory: Path) -> Checkpoint:

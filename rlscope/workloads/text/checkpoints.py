@@ -9,8 +9,8 @@ from typing import Any
 import torch
 
 from rlscope.errors import RLScopeError
+from rlscope.files import replace_file
 from rlscope.workloads.text.agent import Agent
-from rlscope.workloads.text.files import write_durably
 
 FORMAT = 1
 POLICY, TRAINING_STATE = "rls-text-ppo policy", "rls-text-ppo training state"
@@ -36,7 +36,7 @@ def pack(kind: str, agent: Agent, **fields: Any) -> Checkpoint:
 def write(path: Path, checkpoint: Checkpoint) -> None:
     content = io.BytesIO()
     torch.save(checkpoint, content)
-    write_durably(path, content.getvalue())
+    replace_file(path, content.getvalue(), durable=True)
 
 
 def read(path: Path, kind: str) -> Checkpoint:

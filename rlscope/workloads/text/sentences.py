@@ -61,10 +61,7 @@ def _taxi(state: int) -> str:
     cell, passenger = divmod(rest, 5)
     row, column = divmod(cell, 5)
     where = f"at {_TAXI_STANDS[passenger]}" if passenger < len(_TAXI_STANDS) else "on board"
-    return (
-        f"Taxi in row {row} column {column}, "
-        f"passenger {where} bound for {_TAXI_STANDS[destination]}."
-    )
+    return f"Taxi in row {row} column {column}, passenger {where} bound for {_TAXI_STANDS[destination]}."
 
 
 def _grid(columns: int) -> Callable[[int], str]:

@@ -12,11 +12,11 @@ from typing import Any
 import torch
 
 from rlscope.errors import RLScopeError
+from rlscope.files import replace_file
 from rlscope.workloads.text import checkpoints
 from rlscope.workloads.text.agent import Agent
 from rlscope.workloads.text.environments import current_id
 from rlscope.workloads.text.episodes import Episode, fresh_seeds, play, transcribe
-from rlscope.workloads.text.files import write_durably
 from rlscope.workloads.text.settings import NUMERIC, TRAINED_EMBEDDING, Design, Request, recipe_for
 from rlscope.workloads.text.training import STATE_FILE, Point, Training
 
@@ -80,8 +80,8 @@ def evaluate(request: Request, agent: Agent, say: Say) -> list[Episode]:
     if request.collect_one_episode:
         (episode,) = play(agent, seeds[:1], request.sample_actions)
         text, lines = transcribe(agent, episode, request.init_summarizer)
-        write_durably(directory / "episode.txt", text.encode())
-        write_durably(directory / "episode.jsonl", lines.encode())
+        replace_file(directory / "episode.txt", text.encode())
+        replace_file(directory / "episode.jsonl", lines.encode())
         say(f"One more, with a return of {episode.total_reward:g}: {directory}/episode.txt and episode.jsonl")
     return episodes
 
@@ -109,7 +109,7 @@ def _new_agent(request: Request, checkpoint: checkpoints.Checkpoint | None) -> A
 def _record(path: Path, request: Request, agent: Agent, **results: Any) -> None:
     flags = dataclasses.asdict(request) | dataclasses.asdict(agent.design)
     record = {"format": RECORD_FORMAT, "flags": flags, **results}
-    write_durably(path, (json.dumps(record, indent=1, default=str) + "\n").encode())
+    replace_file(path, (json.dumps(record, indent=1, default=str) + "\n").encode())
 
 
 def _progress(total: int, say: Say) -> Callable[[Point], None]:

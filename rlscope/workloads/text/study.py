@@ -16,7 +16,7 @@ _ROUND = {"n_envs": 32, "n_steps": 4, "batch_size": 128}
 
 
 class _Trainer:
-    loop_operation = "training_loop"
+    loop_operation: str | None = "training_loop"
     warm_up_passes = 1
 
     def __init__(self, agent: Agent, run: Run) -> None:

@@ -1,62 +1,26 @@
 """Summaries as plain-text tables."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 from rlscope import stages
-from rlscope.report.advice_text import advice_lines
-from rlscope.report.counter_table import counter_lines
+from rlscope.report.rows import (
+    GPU_ONLY,
+    LAYERS,
+    Row,
+    Summary,
+    label_of,
+    main_rows,
+    seconds_by,
+    steps_per_second,
+    total,
+    training_rows,
+)
+from rlscope.report.terminal.advice import advice_lines
+from rlscope.report.terminal.counters import counter_lines
+from rlscope.wording import duration, printable
 
-Summary = Mapping[str, Any]
-Row = Mapping[str, Any]
-
-GPU_ONLY = "GPU"
-LAYERS = ("Python", "Backend", "Simulator", "CUDA", GPU_ONLY, "Wait")
 OPERATIONS_SHOWN = 6
-WIDEST_NAME = 60
-
-
-def label_of(summary: Summary) -> str:
-    metadata = summary.get("metadata") or {}
-    parts = [str(metadata[key]) for key in ("algo", "env") if metadata.get(key)]
-    if framework := metadata.get("library") or metadata.get("framework"):
-        parts.append(f"({framework})")
-    return printable(" ".join(parts) or next((row["process"] for row in main_rows(summary)), "run"))
-
-
-def printable(text: str, width: int = WIDEST_NAME) -> str:
-    shown = "".join(character if character.isprintable() else " " for character in text)
-    return shown if len(shown) <= width else shown[: width - 3] + "..."
-
-
-def main_rows(summary: Summary) -> list[Row]:
-    return [row for row in summary["breakdown"] if row["role"] == "main"]
-
-
-def training_rows(summary: Summary) -> list[Row]:
-    """Without imports, set-up and the interpreter's exit, which do not grow with the training."""
-    rows = main_rows(summary)
-    return [
-        row for row in rows if row["stage"] != stages.STARTUP and row["operation"] != stages.INTERPRETER_EXIT
-    ]
-
-
-def seconds_by(field: str, rows: Iterable[Row]) -> dict[str, float]:
-    sums: dict[str, float] = {}
-    for row in rows:
-        key = row[field] or (GPU_ONLY if field == "category" else "not known")
-        sums[key] = sums.get(key, 0.0) + row["seconds"]
-    return sums
-
-
-def total(rows: Iterable[Row]) -> float:
-    return sum(row["seconds"] for row in rows)
-
-
-def steps_per_second(summary: Summary) -> float | None:
-    seconds = total(training_rows(summary))
-    return summary["env_steps"] / seconds if summary["env_steps"] and seconds > 0 else None
 
 
 def format_summary(summary: Summary) -> str:
@@ -69,7 +33,7 @@ def format_summary(summary: Summary) -> str:
     lines += _side_work(summary)
     fraction = summary.get("progress_fraction")
     if fraction and fraction < 0.999:
-        whole = _duration(total(rows) / fraction)
+        whole = duration(total(rows) / fraction)
         lines.append(f"Whole training, extrapolated from {100 * fraction:.2g}% of it: {whole}")
     lines += _gpu(summary) + counter_lines(summary, _align, printable)
     lines += [f"Warning: {printable(warning, 400)}" for warning in summary["warnings"]]
@@ -195,11 +159,6 @@ def _share(part: float, whole: float) -> str:
 
 def _rate(steps: float) -> str:
     return f"{steps:,.0f}" if steps >= 100 else f"{steps:.3g}"
-
-
-def _duration(seconds: float) -> str:
-    length, unit = next((pair for pair in ((3600, "h"), (60, "min")) if seconds >= 2 * pair[0]), (1, "s"))
-    return f"{seconds / length:,.1f} {unit}"
 
 
 def _align(table: Sequence[Sequence[str]]) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from rlscope.analysis.bootstrap import LEVEL, Change
 from rlscope.analysis.comparison import Comparison, Stage
-from rlscope.report.comparison_text import sentences
+from rlscope.report.comparison.for_people import sentences
 
 FORMAT = 1
 

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from rlscope import results
+from rlscope.cli.foreground import run_in_foreground
 from rlscope.errors import RLScopeError
-from rlscope.foreground import run_in_foreground
-from rlscope.gpu_injection import CudaSwitches, inject
 from rlscope.tracer import settings
+from rlscope.tracer.gpu_injection import CudaSwitches, inject
 
 DEFAULT_PARENT = Path("rlscope-results")
 _SET_ASIDE = ".replaced"

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rlscope.analysis.configurations import Configuration
-from rlscope.report.inputs import load_configurations
-from rlscope.report.plot_request import PlotRequest
+from rlscope.report.figures.plot_request import PlotRequest
 from rlscope.report.stamp import Stamp, fingerprint
+from rlscope.results.search import load_configurations
 
 _TRANSITION_FILE = re.compile(
     r"CategoryTransitionPlot\.(combined|category_(framework_api_c|simulator_c|cuda_api_cpu|wait|python|gpu))"
@@ -34,7 +34,7 @@ def draw_plots(
         for warning in warnings:
             warn(warning)
         return None
-    from rlscope.report.plot_files import plan_plots, render
+    from rlscope.report.figures.plot_files import plan_plots, render
 
     warnings = []
     # Nothing is written until everything is drawn, so a failure leaves the earlier figures whole.
@@ -58,7 +58,7 @@ def draw_overhead_correction(directories: Sequence[Path], output_directory: Path
 
     Each directory is one configuration: a run, or repetitions of it, traced and perhaps uninstrumented.
     """
-    from rlscope.report.plot_files import plan_overhead_plot, render
+    from rlscope.report.figures.plot_files import plan_overhead_plot, render
 
     configurations = load_configurations(directories, warn)
     plot = plan_overhead_plot(configurations, group)

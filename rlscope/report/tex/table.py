@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from rlscope.analysis.metrics.configuration import Configuration, NotComputable, divide
 from rlscope.analysis.metrics.group import Group
-from rlscope.report.tex_escape import escape
+from rlscope.report.tex.escape import escape
 from rlscope.stages import BACKPROPAGATION, OTHER, TRAINING_STAGES
 
 NOT_AVAILABLE = "n/a"

@@ -6,9 +6,9 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from rlscope.report.chart import Chart, Group, Look, Segment
-from rlscope.report.page import MARGIN, POINTS_PER_INCH, Page, text_height, text_width, wrapped
-from rlscope.report.panel import Panel, fills
+from rlscope.report.figures.chart import Chart, Group, Look, Segment
+from rlscope.report.figures.page import MARGIN, POINTS_PER_INCH, Page, text_height, text_width, wrapped
+from rlscope.report.figures.panel import Panel, fills
 from rlscope.report.style import COLUMN_WIDTH_INCHES, FONT_POINTS, MUTED_INK, SMALL_FONT_POINTS
 from rlscope.stages import BACKPROPAGATION
 

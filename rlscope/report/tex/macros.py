@@ -13,10 +13,10 @@ from rlscope.analysis.metrics import caveats
 from rlscope.analysis.metrics.algorithms import algorithm_group
 from rlscope.analysis.metrics.frameworks import framework_groups, inflation_group
 from rlscope.analysis.metrics.group import Group, Metric
-from rlscope.report.spreadsheet import csv_bytes
-from rlscope.report.tex_escape import escape
-from rlscope.report.tex_input import read_times, read_transitions
-from rlscope.report.tex_table import NOT_AVAILABLE, Table, breakdown_table, inflation_table
+from rlscope.report.tex.csv_input import read_times, read_transitions
+from rlscope.report.tex.escape import escape
+from rlscope.report.tex.table import NOT_AVAILABLE, Table, breakdown_table, inflation_table
+from rlscope.spreadsheet import csv_bytes
 
 FORMAT = 1
 
@@ -108,7 +108,7 @@ def _fill(template: str, **values: object) -> bytes:
         ">>",
         "<#",
         "#>",
-        loader=jinja2.PackageLoader("rlscope.report"),
+        loader=jinja2.PackageLoader("rlscope.report.tex"),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         keep_trailing_newline=True,

@@ -9,9 +9,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from rlscope.report.spreadsheet import csv_bytes
-from rlscope.report.stamp import replace_file
+from rlscope.files import replace_file
 from rlscope.report.style import COLUMN_WIDTH_INCHES, FONT_POINTS, LAYER_COLOURS, figure_style
+from rlscope.spreadsheet import csv_bytes
 
 _LINES: dict[str, dict[str, Any]] = {
     "training_return": {"label": "Training, last 100 episodes", "color": LAYER_COLOURS["Python"], "ms": 1},

@@ -6,8 +6,8 @@ import pandas as pd
 
 from rlscope import stages
 from rlscope.analysis.configurations import Configuration, default_labels
-from rlscope.report.chart import Bar, Chart, Group, Segment
-from rlscope.report.layout import SEPARATOR
+from rlscope.report.figures.chart import Bar, Chart, Group, Segment
+from rlscope.report.figures.layout import SEPARATOR
 from rlscope.report.style import LAYER_COLOURS
 from rlscope.tracer.counters import EFFICIENCY, OCCUPANCY
 

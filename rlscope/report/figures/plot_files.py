@@ -17,14 +17,14 @@ from rlscope.analysis.configurations import Configuration
 from rlscope.analysis.counters import DISTORTED
 from rlscope.analysis.frames import Snippets, breakdown_frame, counter_runs, overhead_frame, transition_frame
 from rlscope.analysis.snippets import Snippet
-from rlscope.report.chart import Chart, Look
-from rlscope.report.charts import Charts
-from rlscope.report.counter_chart import counter_chart
-from rlscope.report.font import font_for
-from rlscope.report.layout import SEPARATOR, draw_chart
-from rlscope.report.plot_request import PlotRequest
-from rlscope.report.spreadsheet import csv_bytes
+from rlscope.report.figures.chart import Chart, Look
+from rlscope.report.figures.charts import Charts
+from rlscope.report.figures.counter_chart import counter_chart
+from rlscope.report.figures.font import font_for
+from rlscope.report.figures.layout import SEPARATOR, draw_chart
+from rlscope.report.figures.plot_request import PlotRequest
 from rlscope.report.style import figure_style
+from rlscope.spreadsheet import csv_bytes
 
 UNCORRECTED = "corrected_no/"
 _BREAKDOWN = "OverlapStackedBarPlot.overlap_type_CategoryOverlap"

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from rlscope.report.chart import Look
+from rlscope.report.figures.chart import Look
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from rlscope.files import replace_file
+
 CSV = "GPUHwCounterSampler.csv"
 _RUN = "config_gpu_hw_repetition_"
 
@@ -25,7 +27,6 @@ def write_csv(directory: Path, counters: dict[str, Any] | None) -> None:
     import pandas as pd
 
     from rlscope.analysis.counters import long_form
-    from rlscope.report.spreadsheet import csv_bytes
-    from rlscope.report.stamp import replace_file
+    from rlscope.spreadsheet import csv_bytes
 
     replace_file(path, csv_bytes(pd.DataFrame(long_form(counters["ranges"]))))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from rlscope.analysis.metrics.configuration import ON_GPU, Configuration, Row, execution_model
 from rlscope.errors import RLScopeError
-from rlscope.report.spreadsheet import unescape_cell
+from rlscope.spreadsheet import unescape_cell
 from rlscope.stages import OTHER, TRAINING_STAGES, stage_of
 
 _KEYS = ("algo", "env", "x_field", "repetition", "operation", "category")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from rlscope.tracer import counters, settings
 
-LIBRARY = Path(__file__).absolute().parent / "tracer" / "cupti" / "libinjection.abi3.so"
+LIBRARY = Path(__file__).absolute().parent / "cupti" / "libinjection.abi3.so"
 VARIABLE = "CUDA_INJECTION64_PATH"
 _DRIVER_DEVICES = ("/dev/nvidiactl", "/dev/dxg")  # The second is WSL's.
 _SWITCHING_OFF = ("disable", "just_sample_util", "disable_tfprof")

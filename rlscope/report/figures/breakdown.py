@@ -11,21 +11,27 @@ from matplotlib.ticker import PercentFormatter
 
 from rlscope import stages
 from rlscope.errors import RLScopeError
-from rlscope.report.style import INK, LAYER_COLOURS, MUTED_INK, figure_style
-from rlscope.report.terminal import (
+from rlscope.report.rows import (
     LAYERS,
     Summary,
+    label_of,
     main_rows,
-    printable,
     seconds_by,
     steps_per_second,
     total,
     training_rows,
 )
+from rlscope.report.style import INK, LAYER_COLOURS, MUTED_INK, figure_style
+from rlscope.results import FIGURE
+from rlscope.wording import printable
 
 WIDTH_INCHES = 5.5
 PANEL_INCHES = 1.05
 _STAGES = (*stages.TRAINING_STAGES, stages.OTHER)
+
+
+def draw_run(directory: Path, summary: Summary) -> None:
+    draw({label_of(summary): summary}, directory / FIGURE)
 
 
 def draw(summaries: Mapping[str, Summary], path: Path) -> None:
@@ -34,7 +40,7 @@ def draw(summaries: Mapping[str, Summary], path: Path) -> None:
         figure = Figure(figsize=(WIDTH_INCHES, 0.6 + PANEL_INCHES * len(summaries)), layout="constrained")
         panels = figure.subplots(len(summaries), sharex=True, squeeze=False)[:, 0]
         for panel, (label, summary) in zip(panels, summaries.items(), strict=True):
-            _draw_run(panel, label, summary)
+            _draw_panel(panel, label, summary)
         no_gpu = all(summary.get("gpu") is None for summary in summaries.values())
         panels[-1].set_xlabel("Share of training time" + " (no GPU was measured)" * no_gpu)
         present = seconds_by("category", (row for run in summaries.values() for row in training_rows(run)))
@@ -50,7 +56,7 @@ def draw(summaries: Mapping[str, Summary], path: Path) -> None:
             raise RLScopeError(f"cannot write {path}: {error.strerror}") from error
 
 
-def _draw_run(panel: Axes, label: str, summary: Summary) -> None:
+def _draw_panel(panel: Axes, label: str, summary: Summary) -> None:
     rows = training_rows(summary)
     whole = max(total(rows), 1e-9)
     for position, stage in enumerate(_STAGES):

@@ -1,4 +1,4 @@
-"""Writes a result so that a crash, even of the machine, leaves the old file or the new one."""
+"""Writes a file so that a reader, or a crash, sees the old content or the new, never a part."""
 
 import contextlib
 import os
@@ -7,14 +7,16 @@ from pathlib import Path
 from rlscope.errors import RLScopeError
 
 
-def write_durably(path: Path, content: bytes) -> None:
+def replace_file(path: Path, content: bytes, durable: bool = False) -> None:
+    """`durable` waits for the disk, for work that nothing could derive again."""
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with draft.open("wb") as file:
             file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
         draft.replace(path)
     except OSError as error:
         raise RLScopeError(f"cannot write {path}: {error.strerror}") from error

@@ -10,16 +10,16 @@ from typing import Any, NamedTuple
 
 from rlscope import results, stages
 from rlscope.analysis.gpu_summary import host_of
-from rlscope.analysis.summary import _birth, _process_names, find_main
+from rlscope.analysis.summary import named_processes
 from rlscope.analysis.timeline import Clock
 from rlscope.errors import RLScopeError
-from rlscope.report import perfetto_tracks
-from rlscope.report.perfetto_tracks import Label, Track, Window
-from rlscope.report.stamp import replace_file
-from rlscope.report.terminal import printable
+from rlscope.files import replace_file
+from rlscope.report.perfetto import tracks
+from rlscope.report.perfetto.tracks import Label, Track, Window
 from rlscope.trace import kineto_store
 from rlscope.trace.gpu import read_gpu_run
 from rlscope.tracer.settings import TRACE_DIRECTORY
+from rlscope.wording import printable
 
 MOST_SLICES = 250_000
 LONGEST_NAME = 200
@@ -58,7 +58,9 @@ def export(
     window, origin_ns, warnings = read(_Request(run, start_sec, duration_sec, most_slices))
     first, last = ((edge - origin_ns) / 1e9 for edge in (window.start_ns, window.end_ns))
     if window.is_shortened:
-        warnings.append(f"an export holds {most_slices:,} slices at most; --start {last:.6f} goes on from here")
+        warnings.append(
+            f"an export holds {most_slices:,} slices at most; --start {last:.6f} goes on from here"
+        )
     elif duration_sec is not None and last < first + duration_sec - 1e-6:
         warnings.append(f"the timeline stops at {last:.3f} s, so the window ends there")
     events = ",\n".join(map(json.JSONEncoder(separators=(",", ":")).encode, _events(window, origin_ns)))
@@ -77,7 +79,9 @@ def _window(request: _Request, covered: Sequence[tuple[int, int]], origin_ns: in
     start_ns = max(start_ns, origin_ns)
     end_ns = next((end for start, end in covered if start <= start_ns < end), None)
     if end_ns is None:
-        spans = [f"{(start - origin_ns) / 1e9:.3f} to {(end - origin_ns) / 1e9:.3f} s" for start, end in covered]
+        spans = [
+            f"{(start - origin_ns) / 1e9:.3f} to {(end - origin_ns) / 1e9:.3f} s" for start, end in covered
+        ]
         raise RLScopeError(
             f"the timeline of {request.run} covers {', '.join(spans[:5])}, and not "
             f"{(start_ns - origin_ns) / 1e9:g} s; choose another --start, or, if the run was longer, "
@@ -90,20 +94,20 @@ def _window(request: _Request, covered: Sequence[tuple[int, int]], origin_ns: in
 
 def _read_traced(request: _Request) -> tuple[Window, int, list[str]]:
     traces, warnings = results.read_traces(request.run)
-    main = find_main(traces)
-    ordered = [main, *sorted((trace for trace in traces if trace is not main), key=_birth)]
-    names = _process_names(ordered)
-    origin_ns = int(next(iter(Clock(main).window), _birth(main)))
-    covered, training_ns = perfetto_tracks.covered_spans(main)
+    named = named_processes(traces)
+    names, ordered = list(named), list(named.values())
+    main = ordered[0]
+    origin_ns = int(next(iter(Clock(main).window), main.birth_ns))
+    covered, training_ns = tracks.covered_spans(main)
     spans = covered[["start_ns", "end_ns"]].tolist() if main.notes["timeline_events"] else []
     window = _window(request, spans, origin_ns, training_ns or origin_ns)
     for trace, name in zip(ordered, names, strict=True):
-        for track in perfetto_tracks.cpu_tracks(trace, name, window):
+        for track in tracks.cpu_tracks(trace, name, window):
             window.add(track)
     gpu_run = read_gpu_run(request.run / TRACE_DIRECTORY)
     for gpu in gpu_run.traces:
         host = host_of(gpu, ordered)
-        for track in perfetto_tracks.gpu_tracks(gpu, f"pid {gpu.pid}" if host is None else names[host], window):
+        for track in tracks.gpu_tracks(gpu, f"pid {gpu.pid}" if host is None else names[host], window):
             window.add(track)
     return window, origin_ns, [*warnings, *gpu_run.warnings]
 
@@ -111,7 +115,7 @@ def _read_traced(request: _Request) -> tuple[Window, int, list[str]]:
 def _read_imported(request: _Request) -> tuple[Window, int, list[str]]:
     trace = kineto_store.load(request.run / results.IMPORTED)
     window = _window(request, [(0, trace.end_ns)], 0, 0)
-    for track in perfetto_tracks.imported_tracks(trace, trace.source, window):
+    for track in tracks.imported_tracks(trace, trace.source, window):
         window.add(track)
     return window, 0, []
 
@@ -124,9 +128,14 @@ def _events(window: Window, origin_ns: int) -> Iterator[Event]:
     # Perfetto takes a thread id to be unique over all processes.
     thread_ids = itertools.count(len(processes) + 1)
     for pid, (process, threads) in enumerate(processes.items(), 1):
-        yield {"ph": "M", "name": "process_name", "pid": pid, "args": {"name": printable(process, LONGEST_NAME)}}
-        for thread, tracks in threads.items():
-            for number, lane in enumerate(_lanes(tracks), 1):
+        yield {
+            "ph": "M",
+            "name": "process_name",
+            "pid": pid,
+            "args": {"name": printable(process, LONGEST_NAME)},
+        }
+        for thread, own in threads.items():
+            for number, lane in enumerate(_lanes(own), 1):
                 place = {"pid": pid, "tid": next(thread_ids)}
                 name = thread if number == 1 else f"{thread} ({number})"
                 yield {"ph": "M", "name": "thread_name", **place, "args": {"name": name}}
@@ -137,11 +146,13 @@ def _events(window: Window, origin_ns: int) -> Iterator[Event]:
                     yield event | {"args": {"phase": label.phase}} if is_named else event
 
 
-def _lanes(tracks: Sequence[Track]) -> list[list[Slice]]:
+def _lanes(of_thread: Sequence[Track]) -> list[list[Slice]]:
     """Perfetto drops a slice that overlaps another of its thread without nesting, so that one moves down."""
     slices: list[Slice] = []
-    for track in tracks:
-        labels = {key: each._replace(name=printable(each.name, LONGEST_NAME)) for key, each in track.labels.items()}
+    for track in of_thread:
+        labels = {
+            key: each._replace(name=printable(each.name, LONGEST_NAME)) for key, each in track.labels.items()
+        }
         slices += [(start, end, labels[key]) for start, end, key in track.slices.tolist()]
     lanes: list[tuple[list[Slice], list[int]]] = []
     for start, end, label in sorted(slices, key=lambda each: (each[0], -each[1])):

@@ -13,7 +13,8 @@ from rlscope.analysis import comparison as verdicts
 from rlscope.analysis.bootstrap import LEVEL, Change
 from rlscope.analysis.comparison import Comparison, Stage
 from rlscope.analysis.run_costs import STEP
-from rlscope.report.terminal import LAYERS, printable
+from rlscope.report.rows import LAYERS
+from rlscope.wording import duration, printable, three_digits
 
 Quote = Callable[[str], str]
 """Makes a user's text safe to show."""
@@ -73,7 +74,7 @@ def sentences(comparison: Comparison, quote: Quote = _plain) -> list[str]:
     if comparison.verdict == verdicts.CANNOT_TELL and (stage := comparison.suspect):
         lines.append(f"Unconfirmed: {stage.name} moved most ({_percent(stage.time)}){_where(stage, quote)}.")
     lines += [
-        f"Apart from training, {name} went from {_duration(each.before)} to {_duration(each.after)} a run."
+        f"Apart from training, {name} went from {duration(each.before)} to {duration(each.after)} a run."
         for name, each in comparison.apart.items()
         if each.clear
     ]
@@ -129,22 +130,22 @@ def _tables(comparison: Comparison, quote: Quote, indent: str) -> list[_Table]:
         total = comparison.total
         return max(abs(layer.before) / total.before, abs(layer.after) / total.after) >= _SMALLEST_LAYER
 
-    times = [_row("Total", comparison.total, _duration)]
+    times = [_row("Total", comparison.total, duration)]
     transitions = []
     for stage in comparison.stages:
-        times.append(_row(stage.name + " (moved)" * stage.moved, stage.time, _duration))
+        times.append(_row(stage.name + " (moved)" * stage.moved, stage.time, duration))
         if len(layers := {name: each for name, each in stage.layers.items() if shows(each)}) > 1:
             ordered = sorted(layers, key=lambda name: (*LAYERS, name).index(name))
-            times += [_row(indent + _layer(name, quote), layers[name], _duration) for name in ordered]
+            times += [_row(indent + _layer(name, quote), layers[name], duration) for name in ordered]
         transitions += [
-            _row(f"{stage.name} to {layer}", each, _number)
+            _row(f"{stage.name} to {layer}", each, three_digits)
             for layer, each in stage.transitions.items()
             if each.before or each.after
         ]
-    updates = [_row(name, each, _duration) for name, each in comparison.per_update.items()]
+    updates = [_row(name, each, duration) for name, each in comparison.per_update.items()]
     if comparison.updates_per_step:
-        updates.append(_row("Updates per step", comparison.updates_per_step, _number))
-    apart = [_row(name.capitalize(), each, _duration) for name, each in comparison.apart.items()]
+        updates.append(_row("Updates per step", comparison.updates_per_step, three_digits))
+    apart = [_row(name.capitalize(), each, duration) for name, each in comparison.apart.items()]
     titled = [(f"Per {_unit(comparison)}", times), ("Per update", updates)]
     titled += [(f"Transitions per {comparison.unit}", transitions), ("Apart, per run", apart)]
     columns = _CHANGE_COLUMNS[: None if comparison.total.bounds else -1]
@@ -186,17 +187,8 @@ def _bounds(change: Change) -> str:
 def _relative(ratio: float, estimate: float) -> str:
     """Beyond a threefold growth a factor reads better, and bounds follow their estimate."""
     if estimate >= 3:
-        return f"{_number(ratio)}x"
+        return f"{three_digits(ratio)}x"
     return f"{round(100 * (ratio - 1), 1) + 0.0:+,.1f}%"
-
-
-def _number(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 99.95 else f"{value:#.3g}"
-
-
-def _duration(seconds: float) -> str:
-    scale, unit = next((pair for pair in ((1, "s"), (1e-3, "ms")) if abs(seconds) >= pair[0]), (1e-6, "us"))
-    return f"{_number(seconds / scale)} {unit}"
 
 
 def _aligned(table: _Table) -> str:

@@ -10,8 +10,8 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import to_rgb
 from matplotlib.ticker import MaxNLocator, NullLocator
 
-from rlscope.report.chart import Bar, Segment
-from rlscope.report.page import text_height, text_width
+from rlscope.report.figures.chart import Bar, Segment
+from rlscope.report.figures.page import text_height, text_width
 from rlscope.report.style import INK, MUTED_INK, SMALL_FONT_POINTS
 
 _LABEL_GAP = 2.0

@@ -13,7 +13,7 @@ from rlscope import stages
 from rlscope.analysis.configurations import Configuration, default_labels, policy_of
 from rlscope.analysis.frames import FULL_NAMES, UNKNOWN_RESOURCE
 from rlscope.errors import RLScopeError
-from rlscope.report.chart import Bar, Chart, Group, Segment
+from rlscope.report.figures.chart import Bar, Chart, Group, Segment
 from rlscope.report.style import LAYER_COLOURS
 
 Row = dict[str, Any]

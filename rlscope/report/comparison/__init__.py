@@ -1,0 +1,1 @@
+"""A comparison of two sides, for people and for programs."""

@@ -1,0 +1,34 @@
+"""Numbers, lists and users' names in running text."""
+
+from collections.abc import Iterable
+
+WIDEST_NAME = 60
+_UNITS = ((7200, 3600, "h"), (120, 60, "min"), (1, 1, "s"), (1e-3, 1e-3, "ms"), (1e-6, 1e-6, "µs"))
+
+
+def printable(text: str, width: int = WIDEST_NAME) -> str:
+    shown = "".join(character if character.isprintable() else " " for character in text)
+    return shown if len(shown) <= width else shown[: width - 3] + "..."
+
+
+def three_digits(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 99.95 else f"{value:#.3g}" if value else "0"
+
+
+def time_unit(seconds: float) -> tuple[float, str]:
+    """The length and the name of the unit that suits this time."""
+    return next(((length, name) for least, length, name in _UNITS if abs(seconds) >= least), (1e-9, "ns"))
+
+
+def duration(seconds: float) -> str:
+    length, unit = time_unit(seconds or 1)
+    return f"{three_digits(seconds / length)} {unit}"
+
+
+def counted(count: float, noun: str, plural: str = "") -> str:
+    return f"{count:,.0f} {noun if round(count) == 1 else plural or noun + 's'}"
+
+
+def listed(parts: Iterable[str]) -> str:
+    *rest, last = parts
+    return f"{', '.join(rest)} and {last}" if rest else last
