@@ -14,10 +14,8 @@ source "$library/tools.sh"
 source "$library/matrix.sh"
 # shellcheck source=figures.sh
 source "$library/figures.sh"
-# shellcheck source=compiler.sh
-source "$library/compiler.sh"
-# shellcheck source=text.sh
-source "$library/text.sh"
+# shellcheck source=extras.sh
+source "$library/extras.sh"
 # shellcheck source=experiments.sh
 source "$library/experiments.sh"
 # shellcheck source=commands.sh

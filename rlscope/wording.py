@@ -1,6 +1,6 @@
-"""Numbers, lists and users' names in running text."""
+"""Numbers, lists, tables and users' names as plain text."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 WIDEST_NAME = 60
 _UNITS = ((7200, 3600, "h"), (120, 60, "min"), (1, 1, "s"), (1e-3, 1e-3, "ms"), (1e-6, 1e-6, "µs"))
@@ -32,3 +32,10 @@ def counted(count: float, noun: str, plural: str = "") -> str:
 def listed(parts: Iterable[str]) -> str:
     *rest, last = parts
     return f"{', '.join(rest)} and {last}" if rest else last
+
+
+def aligned(table: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(len(row[column]) for row in table if column < len(row)) for column in range(len(table[0]))]
+    return [
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in table
+    ]

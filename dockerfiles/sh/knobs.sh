@@ -33,6 +33,7 @@ KNOB_TABLE=(
     "env_id||ENV|the environment of run_<framework>, else $WALKER"
     'repetitions||COUNT|runs of each cell: 5 unless given, 2 for quick'
     'max_passes||COUNT|passes in a window, instead of about 5 s'
+    'samples||COUNT|pass lists that each search of fig=compiler tries on a kernel: 200 unless given'
     'retry||NUMBER|retries of a failed run'
     'subdir||FOLDER|keep these results in a sub-folder'
     'plots||all time-breakdown gpu-hw|which figures rls-plot draws'

@@ -9,6 +9,7 @@ import typer
 
 from rlscope.cli.app import Version, new_app, run_app
 from rlscope.errors import RLScopeError
+from rlscope.workloads.extras import require_extra
 from rlscope.workloads.text import settings, translators
 from rlscope.workloads.text.settings import Request
 
@@ -110,7 +111,7 @@ def text_ppo(
     """Train PPO on sentences that describe the state, score it, and write down one of its episodes."""
     flags = locals()
     request = Request(**{name: flags[name] for name in Request.__dataclass_fields__})
-    settings.require_extra()
+    require_extra("text", *settings.LIBRARIES)
     if translator_file:
         translators.load_translators(translator_file.expanduser())
     _check(request, only_evaluate)

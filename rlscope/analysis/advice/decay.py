@@ -1,6 +1,6 @@
 """Each step takes longer as the run goes on."""
 
-from collections import Counter
+from collections import defaultdict
 from itertools import pairwise
 
 from rlscope import stages
@@ -69,14 +69,14 @@ def decaying_throughput(run: Run) -> Finding | None:
     return run.finding("decaying-throughput", "Throughput decays", evidence, ideal, ceiling_sec, change)
 
 
-def _equal_parts(run: Run) -> list[Counter[str]]:
+def _equal_parts(run: Run) -> list[dict[str, float]]:
     """Steady training, cut into equal numbers of steps: the steps, updates and each stage's seconds."""
     slices = [piece["activities"].get(stages.TRAINING) for piece in run.summary.get("over_time") or ()]
     slices = [piece for piece in slices if piece]
     size = sum(piece[_STEPS] or 0 for piece in slices) / PARTS
     if sum(bool(piece[_STEPS]) for piece in slices) < FEWEST_SLICES:
         return []
-    parts: list[Counter[str]] = [Counter() for _ in range(PARTS)]
+    parts: list[dict[str, float]] = [defaultdict(float) for _ in range(PARTS)]
     done = 0.0
     for piece in slices:
         steps: float = piece[_STEPS] or 0

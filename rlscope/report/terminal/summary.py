@@ -18,7 +18,7 @@ from rlscope.report.rows import (
 )
 from rlscope.report.terminal.advice import advice_lines
 from rlscope.report.terminal.counters import counter_lines
-from rlscope.wording import duration, printable
+from rlscope.wording import aligned, duration, printable
 
 OPERATIONS_SHOWN = 6
 
@@ -27,7 +27,7 @@ def format_summary(summary: Summary) -> str:
     rows = main_rows(summary)
     lines = [_headline(summary), ""]
     if summary.get("instrumented", True):
-        lines += [*_align(_stage_table(summary)), "", _overhead(summary)]
+        lines += [*aligned(_stage_table(summary)), "", _overhead(summary)]
     else:
         lines.append("Not instrumented: only the window was timed.")
     lines += _side_work(summary)
@@ -35,7 +35,7 @@ def format_summary(summary: Summary) -> str:
     if fraction and fraction < 0.999:
         whole = duration(total(rows) / fraction)
         lines.append(f"Whole training, extrapolated from {100 * fraction:.2g}% of it: {whole}")
-    lines += _gpu(summary) + counter_lines(summary, _align, printable)
+    lines += _gpu(summary) + counter_lines(summary, aligned, printable)
     lines += [f"Warning: {printable(warning, 400)}" for warning in summary["warnings"]]
     if summary.get("instrumented", True):
         lines += ["", *advice_lines(summary, printable)]
@@ -150,7 +150,7 @@ def format_comparison(summaries: Mapping[str, Summary]) -> str:
         overhead = _share(summary["overhead_sec"], summary["wall_sec"])
         table.append([printable(label, 90), _rate(rate) if rate else "-", *shares, overhead])
         notes += [f"Warning: {printable(f'{label}: {warning}', 400)}" for warning in summary["warnings"]]
-    return "\n".join([*_align(table), *notes])
+    return "\n".join([*aligned(table), *notes])
 
 
 def _share(part: float, whole: float) -> str:
@@ -159,10 +159,3 @@ def _share(part: float, whole: float) -> str:
 
 def _rate(steps: float) -> str:
     return f"{steps:,.0f}" if steps >= 100 else f"{steps:.3g}"
-
-
-def _align(table: Sequence[Sequence[str]]) -> list[str]:
-    widths = [max(len(row[column]) for row in table if column < len(row)) for column in range(len(table[0]))]
-    return [
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in table
-    ]

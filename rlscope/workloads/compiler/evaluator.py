@@ -79,9 +79,15 @@ class Evaluator:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def load(self, source: Path, name: str | None = None, flags: Sequence[str] = ()) -> Program:
+    def load(
+        self,
+        source: Path,
+        name: str | None = None,
+        flags: Sequence[str] = (),
+        front_end: Sequence[str] = toolchain.FRONT_END_FLAGS,
+    ) -> Program:
         """Compile a C file, and run it unoptimised for the result that every other build must give."""
-        bitcode = self.compile(source, [*toolchain.FRONT_END_FLAGS, *flags])
+        bitcode = self.compile(source, [*front_end, *flags])
         try:
             first, second = self._run_as_it_is(bitcode), self._run_as_it_is(bitcode)
         except EvaluationFailed as failure:
@@ -93,8 +99,7 @@ class Evaluator:
     def compile(self, source: Path, flags: Sequence[str]) -> bytes:
         if not os.path.isfile(source):
             raise RLScopeError(f"{source} is not a file")
-        command = [self._clang, *flags, "-idirafter", str(toolchain.CSMITH_HEADERS), "-w", "-emit-llvm", "-c"]
-        command += ["-fno-crash-diagnostics", "-o", "-", "-x", "c", str(source.absolute())]
+        command = [self._clang, *toolchain.clang_arguments(source, flags)]
         try:
             done = subprocess.run(
                 command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_CLANG_SEC, check=False

@@ -40,8 +40,8 @@ for _name, _letters in (entry.split(":") for entry in _SIGNATURES.split()):
 # LLVMOpcode, from 1. The sixth is unused.
 _OPCODES = (
     "- ret br switch indirectbr invoke - unreachable add fadd sub fsub mul fmul udiv sdiv fdiv urem srem "
-    "frem shl lshr ashr and or xor alloca load store getelementptr trunc zext sext fptoui fptosi uitofp sitofp "
-    "fptrunc fpext ptrtoint inttoptr bitcast icmp fcmp phi call select - - va_arg extractelement "
+    "frem shl lshr ashr and or xor alloca load store getelementptr trunc zext sext fptoui fptosi uitofp "
+    "sitofp fptrunc fpext ptrtoint inttoptr bitcast icmp fcmp phi call select - - va_arg extractelement "
     "insertelement shufflevector extractvalue insertvalue fence cmpxchg atomicrmw resume landingpad "
     "addrspacecast cleanupret catchret catchpad cleanuppad catchswitch fneg callbr freeze"
 ).split()

@@ -5,8 +5,7 @@ import io
 import pickle
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,14 +13,11 @@ import torch
 from gymnasium import spaces
 from gymnasium.wrappers import TimeLimit
 from stable_baselines3 import PPO
-from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.policies import ActorCriticPolicy
 
-from rlscope import api
 from rlscope.errors import RLScopeError
 from rlscope.files import replace_file
-from rlscope.tracer import session
 from rlscope.workloads.compiler.env import PhaseOrderingEnv
 from rlscope.workloads.compiler.modes import SPARSE_STEPS, Episode
 from rlscope.workloads.compiler.objective import Objective
@@ -30,7 +26,7 @@ from rlscope.workloads.compiler.settings import Mode
 FORMAT = 1
 CHECKPOINT = "policy.pt"
 # AutoPhase's.
-_HYPERPARAMETERS: dict[str, Any] = {"learning_rate": 1e-3, "n_steps": 100, "batch_size": 8, "n_epochs": 10}
+HYPERPARAMETERS: dict[str, Any] = {"learning_rate": 1e-3, "n_steps": 100, "batch_size": 8, "n_epochs": 10}
 
 
 class Checkpoint(NamedTuple):
@@ -44,49 +40,29 @@ def horizon(mode: Mode, steps: int) -> int:
     return {"bandit": 1, "act_hist_sparse": SPARSE_STEPS}.get(mode.feature_type, steps)
 
 
-class _AtEachRollout(BaseCallback):
-    def __init__(self, function: Callable[[], None]) -> None:
-        super().__init__()
-        self._function = function
-
-    def _on_rollout_start(self) -> None:
-        self._function()
-
-    def _on_step(self) -> bool:
-        return True
+def new_model(
+    objectives: Sequence[Objective], mode: Mode, steps: int, seed: int, log: Path | None = None
+) -> PPO:
+    torch.set_num_threads(1)  # The network is tiny, and LLVM needs a core.
+    env = TimeLimit(PhaseOrderingEnv(mode, objectives, log), horizon(mode, steps))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "You have specified a mini-batch size")
+        model = PPO("MlpPolicy", env, seed=seed, device="cpu", **HYPERPARAMETERS)
+    model.set_logger(Logger(folder=None, output_formats=[]))
+    return model
 
 
 def train(
     objectives: Sequence[Objective], mode: Mode, steps: int, seed: int, directory: Path, log: Path | None
 ) -> None:
     """One policy for all the objectives, until their budget is spent. It is saved however training ends."""
-    torch.set_num_threads(1)  # The network is tiny, and LLVM needs a core.
-    env = TimeLimit(PhaseOrderingEnv(mode, objectives, log), horizon(mode, steps))
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "You have specified a mini-batch size")
-        model = PPO("MlpPolicy", env, seed=seed, device="cpu", **_HYPERPARAMETERS)
-    model.set_logger(Logger(folder=None, output_formats=[]))
+    model = new_model(objectives, mode, steps, seed, log)
     total = objectives[0].budget.samples * (SPARSE_STEPS if mode.feature_type == "act_hist_sparse" else 1)
     names = [objective.record.programs[0].name for objective in objectives]
     try:
-        with _profiled(model, total) as report_progress:
-            model.learn(total, _AtEachRollout(report_progress), log_interval=None)
+        model.learn(total, log_interval=None)
     finally:
         _save(Checkpoint(model.policy, mode, objectives[0].after_o3, names), directory)
-
-
-@contextmanager
-def _profiled(model: PPO, total: int) -> Iterator[Callable[[], None]]:
-    """Under rls-prof, the first training is the window, and a rollout with its update is a pass."""
-    if session.current is None or api.prof is not None:
-        yield lambda: None
-        return
-    api.handle_rlscope_args(args={}, reports_progress=True)
-    api.prof.set_metadata(
-        {"algo": "ppo2", "env": "HLSMulti-v0", "framework": "sb3", "framework_label": "Stable-Baselines3"}
-    )
-    with api.prof.profile(process_name="rls-phase"):
-        yield lambda: api.prof.report_progress(model.num_timesteps / total, model.num_timesteps, total)
 
 
 def _save(checkpoint: Checkpoint, directory: Path) -> None:

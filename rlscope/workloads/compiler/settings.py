@@ -45,6 +45,10 @@ class Mode:
         return self.feature_type in ("pgm", "act_pgm")
 
 
+PPO_MODE = Mode(orig_and_normalize=True, log_obs_reward=True)
+PPO_STEPS = 12
+
+
 @dataclass(frozen=True)
 class Settings(Mode):
     pgm: FileName | None = None

@@ -2,6 +2,7 @@
 
 import shutil
 import signal
+from collections.abc import Sequence
 from pathlib import Path
 
 from rlscope.errors import RLScopeError
@@ -9,6 +10,7 @@ from rlscope.errors import RLScopeError
 CLANG, OPT, LIBRARY = "clang-14", "opt-14", "libLLVM-14.so.1"
 # -O1 without its passes is unoptimised IR that, unlike -O0's, is not marked as closed to optimisation.
 FRONT_END_FLAGS = "-O1 -Xclang -disable-llvm-passes -Xclang -disable-lifetime-markers -fno-builtin".split()
+CLANG_O3_FLAGS = "-O3 -fno-vectorize -fno-slp-vectorize -fno-builtin".split()
 CSMITH_HEADERS = Path("/usr/include/csmith")
 TIMEOUT_SEC = 2.0
 # Limits are on CPU time, so that a busy machine changes no result. This one is for a program that sleeps.
@@ -33,6 +35,12 @@ def clang() -> str:
     if found := shutil.which(CLANG):
         return found
     raise missing(CLANG, "clang-14 llvm-14")
+
+
+def clang_arguments(source: Path, flags: Sequence[str]) -> list[str]:
+    """They write bitcode to standard output."""
+    output = ["-w", "-fno-crash-diagnostics", "-emit-llvm", "-c", "-o", "-"]
+    return [*flags, "-idirafter", str(CSMITH_HEADERS), *output, "-x", "c", str(source.absolute())]
 
 
 def csmith() -> str:

@@ -1,18 +1,31 @@
 """A measured window of text PPO: one cell of `fig=text ./run_bench.sh all_run`."""
 
 import argparse
-import os
-import sys
+import dataclasses
 
-import rlscope.api as rlscope
-from rlscope.errors import RLScopeError
-from rlscope.workloads.command import confine_libraries
+from rlscope.workloads.extras import measure_ppo, require_extra, run_cell
 from rlscope.workloads.text import settings
 
 NAME = "python -m rlscope.workloads.text"
+# A round is one minibatch, so that a window on a frozen transformer takes seconds. The batch sizes and
+# the updates per step are those of a whole training.
+_ROUND = {"n_envs": 32, "n_steps": 4, "batch_size": 128}
 
 
-def _parse() -> argparse.Namespace:
+def _measure(options: argparse.Namespace) -> None:
+    require_extra("text", *settings.LIBRARIES)
+    from rlscope.workloads.text.agent import Agent
+
+    design = settings.Design(options.env_name, None, options.model_name, options.trans_model_name)
+    recipe = dataclasses.replace(settings.recipe_for(design.env_name), **_ROUND)
+    used = dataclasses.asdict(design) | dataclasses.asdict(recipe)
+    used |= {"n_timesteps": used.pop("total_timesteps"), "seed": options.seed}
+    agent = Agent(design, recipe, options.seed)
+    label = design.model_name + (f" ({design.trans_model_name})" if agent.frozen else "")
+    measure_ppo(agent.ppo, agent.train_one_round, design.env_name, label, used)
+
+
+def main() -> None:
     parser = argparse.ArgumentParser(
         prog=NAME,
         description="Train PPO on one kind of observation for a short window. rls-text-ppo trains an agent.",
@@ -21,27 +34,7 @@ def _parse() -> argparse.Namespace:
     parser.add_argument("--env_name", default="CartPole-v1")
     parser.add_argument("--model_name", required=True, choices=settings.MODEL_NAMES)
     parser.add_argument("--trans_model_name", default=settings.DEFAULT_LANGUAGE_MODEL)
-    parser.add_argument("--device", choices=("auto", "cpu"), default="auto", help="cpu: hide the GPUs")
-    repetition = os.environ.get("RLSCOPE_REPETITION") or "1"
-    parser.add_argument("--seed", type=int, default=repetition, help="default: $RLSCOPE_REPETITION, else 1")
-    rlscope.add_rlscope_arguments(parser)
-    return parser.parse_args()
-
-
-def main() -> None:
-    options = _parse()
-    confine_libraries(options.device)
-    directory = options.rlscope_directory or os.curdir
-    rlscope.handle_rlscope_args(args=options, directory=directory, reports_progress=True, delay=True)
-    try:
-        settings.require_extra()
-        from rlscope.workloads.text.study import measure
-
-        design = settings.Design(options.env_name, None, options.model_name, options.trans_model_name)
-        measure(design, options.seed, rlscope.prof)
-    except RLScopeError as error:
-        print(f"{NAME}: {error}", file=sys.stderr)
-        sys.exit(error.exit_status)
+    run_cell(parser, _measure)
 
 
 if __name__ == "__main__":

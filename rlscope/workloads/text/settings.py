@@ -1,10 +1,8 @@
 """What defines an agent, and how each environment is trained. It needs only the standard library."""
 
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 
-from rlscope.errors import RLScopeError
 from rlscope.workloads.text.translators import without_version
 
 NUMERIC, TRAINED_EMBEDDING = "numeric", "nn_embedding"
@@ -13,6 +11,7 @@ MODEL_NAMES = (TRAINED_EMBEDDING, FROZEN_GRU, FROZEN_CLS, FROZEN_CNN, NUMERIC)
 DEFAULT_LANGUAGE_MODEL = "distilbert-base-uncased"
 DEFAULT_MAX_LENGTH = 128
 DEFAULT_CACHE_MB = 512
+LIBRARIES = ("gymnasium", "stable_baselines3", "transformers")
 
 
 @dataclass(frozen=True)
@@ -85,12 +84,3 @@ _RECIPES = {
 
 def recipe_for(env_name: str) -> Recipe:
     return _RECIPES.get(without_version(env_name), Recipe())
-
-
-def require_extra() -> None:
-    missing = [name for name in ("gymnasium", "stable_baselines3", "transformers") if not find_spec(name)]
-    if missing:
-        raise RLScopeError(
-            f"the extra `text` is not installed (no {', '.join(missing)}); "
-            "in RL-Scope's checkout, run: pip install '.[text]'"
-        )
