@@ -53,16 +53,20 @@ def names_the_simulator(verdict: Verdict) -> bool:
 def main(
     trials: Annotated[int, typer.Option(min=1)] = 20,
     runs: Annotated[int, typer.Option(min=2, help="On each side.")] = 5,
-    write_docs: Annotated[bool, typer.Option("--write-docs", help=f"Put the table into {PAGE.name}.")] = False,
+    write_docs: Annotated[bool, typer.Option("--write-docs", help="Update docs/compare.md.")] = False,
 ) -> None:
     same, planted = zip(*(trial(runs) for _ in range(trials)), strict=True)
     share = fmean(each["stages"][stages.SIMULATION]["time"]["a"] / each["total"]["a"] for each in planted)
     counts = {
         "With itself: no alarm": sum(each["verdict"] == comparison.NO_CLEAR_DIFFERENCE for each in same),
-        "Planted: names Simulation and its Python layer, and nothing else": sum(map(names_the_simulator, planted)),
+        "Planted: names Simulation and its Python layer, and nothing else": sum(
+            map(names_the_simulator, planted)
+        ),
         "Planted: `--fail-if-slower 5` exits 1": sum(each["failed"] for each in planted),
     }
-    table = intervals.table(("Comparison", "Trials"), [(what, f"{n} of {trials}") for what, n in counts.items()])
+    table = intervals.table(
+        ("Comparison", "Trials"), [(what, f"{n} of {trials}") for what, n in counts.items()]
+    )
     noise = [each["total"]["percent"] for each in same]
     text = (
         f"{table}\n\nEach side had {runs} runs, and the simulator was {share:.0%} of a run. Between identical "

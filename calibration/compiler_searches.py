@@ -1,4 +1,4 @@
-"""Runs every search on the nine kernels, and a policy on programs that it never saw. Prints the docs' table."""
+"""Runs every search on the nine kernels, and a policy on unseen programs. Prints the docs' table."""
 
 from pathlib import Path
 from typing import Annotated
@@ -22,13 +22,18 @@ def main(
     with open_session(Shared(output_directory=directory / "kernels")) as session:
         found = phase.compare(session, samples)
     with open_session(Shared(output_directory=directory / "after_o3")) as session:
-        found["genetic `--after-o3`"] = phase.genetic(session, max(1, samples // 5), seed=1, length=12, after_o3=True)
+        found["genetic `--after-o3`"] = phase.genetic(
+            session, max(1, samples // 5), seed=1, length=12, after_o3=True
+        )
     training = Shared(bm_name="random", num_pgms=TRAINING_PROGRAMS, output_directory=directory / "training")
     with open_session(training) as session:
         found[f"ppo, training on {TRAINING_PROGRAMS} random programs"] = phase.ppo(session, training_samples)
     unseen = {
         f"its rollout on {UNSEEN_PROGRAMS} unseen random programs": Shared(
-            bm_name="random", num_pgms=UNSEEN_PROGRAMS, csmith_seed=UNSEEN_SEED, output_directory=directory / "unseen"
+            bm_name="random",
+            num_pgms=UNSEEN_PROGRAMS,
+            csmith_seed=UNSEEN_SEED,
+            output_directory=directory / "unseen",
         ),
         "its rollout on the nine kernels": Shared(output_directory=directory / "unseen_kernels"),
     }

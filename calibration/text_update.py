@@ -43,7 +43,7 @@ def padded_features(encoder: encoders.Encoder, observations: Tensor) -> Tensor:
         assert isinstance(encoder, encoders.FrozenGRU)
         states = encoder.frozen.network(input_ids=ids, attention_mask=is_token.long()).last_hidden_state
     features = encoder.reader(states, is_token.unsqueeze(2))
-    return features[1:] - features[0]
+    return encoders.GAIN * (features[1:] - features[0])
 
 
 def time_pairs(agent: Agent, pairs: int) -> list[tuple[float, float]]:

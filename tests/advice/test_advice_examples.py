@@ -1,4 +1,4 @@
-"""The findings on recorded runs of examples/. `python -m calibration.advice --write-fixtures` records them."""
+"""The findings on runs of examples/ that `python -m calibration.advice --write-fixtures` recorded."""
 
 import copy
 import gzip
@@ -53,7 +53,9 @@ def test_a_healthy_run_gets_no_advice():
 def test_the_ceiling_of_a_free_simulator_is_the_time_of_simulation():
     summary = RECORDED["slow_simulator"]["planted"]
     (finding,) = (each for each in findings(summary) if each.name == "simulator-bound")
-    simulation = [row for row in summary["breakdown"] if (row["role"], row["stage"]) == ("main", "Simulation")]
+    simulation = [
+        row for row in summary["breakdown"] if (row["role"], row["stage"]) == ("main", "Simulation")
+    ]
     assert finding.ceiling_sec == pytest.approx(sum(row["seconds"] for row in simulation))
 
 
@@ -67,7 +69,9 @@ def test_a_run_that_cannot_be_judged_is_not_called_healthy(change, reason):
     assert reason in reason_not_judged(summary)
 
 
-@pytest.mark.parametrize("field", ["loop", "settings", "activities", "over_time", "native_calls", "processes"])
+@pytest.mark.parametrize(
+    "field", ["loop", "settings", "activities", "over_time", "native_calls", "processes"]
+)
 def test_a_summary_that_lacks_a_field_gives_no_finding_that_it_did_not_have(field):
     for pair in RECORDED.values():
         summary = {name: value for name, value in pair["fixed"].items() if name != field}
@@ -77,7 +81,11 @@ def test_a_summary_that_lacks_a_field_gives_no_finding_that_it_did_not_have(fiel
 def on_a_gpu(kernel_sec, kernels=20_000):
     """A recorded CPU run, with made-up kernels that run while it is in the backend."""
     summary = copy.deepcopy(RECORDED["tiny_batches"]["fixed"])
-    updates = [row for row in summary["breakdown"] if (row["stage"], row["category"]) == ("Backpropagation", "Backend")]
+    updates = [
+        row
+        for row in summary["breakdown"]
+        if (row["stage"], row["category"]) == ("Backpropagation", "Backend")
+    ]
     row, busy = max(updates, key=lambda row: row["seconds"]), kernels * kernel_sec
     summary["breakdown"].append(row | {"category": "CUDA", "seconds": 1.0})
     summary["breakdown"].append(row | {"resource": "CPU + GPU", "seconds": busy})
@@ -95,5 +103,7 @@ def test_tiny_kernels_on_an_idle_gpu_are_launch_bound_and_long_ones_are_not():
 
 @pytest.mark.long
 def test_every_finding_holds_on_this_machine():
-    done = subprocess.run([sys.executable, "-m", "calibration.advice"], cwd=ROOT, capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-m", "calibration.advice"], cwd=ROOT, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stdout + done.stderr

@@ -24,7 +24,9 @@ def before(tmp_path):
 def slower(directory, operation="step", **fields):
     """Five more seconds in the simulator, on top of 10.05."""
     extra = row(operation, "Simulator", 5.0, stage="Simulation")
-    return save_repetitions(directory, [summary([*cpu_rows(each), extra], updates=40, **fields) for each in SCALES])
+    return save_repetitions(
+        directory, [summary([*cpu_rows(each), extra], updates=40, **fields) for each in SCALES]
+    )
 
 
 def test_a_regression_is_named_per_step_and_per_update(tmp_path, before):
@@ -36,8 +38,13 @@ def test_a_regression_is_named_per_step_and_per_update(tmp_path, before):
     low, high = found["total"]["interval_percent"]
     assert 0 < low < 100 * 5 / 10.05 < high
     assert found["per_update"]["Total"]["b"] == pytest.approx(15.05 / 40)
-    assert {(each["kind"], each["name"]) for each in found["differences"]} == {("hardware", "cpu"), ("versions", "torch")}
-    assert compare(before, after).stdout.startswith("B is slower: Simulation grew, mostly in the Simulator layer.")
+    assert {(each["kind"], each["name"]) for each in found["differences"]} == {
+        ("hardware", "cpu"),
+        ("versions", "torch"),
+    }
+    assert compare(before, after).stdout.startswith(
+        "B is slower: Simulation grew, mostly in the Simulator layer."
+    )
 
 
 @pytest.mark.parametrize(("limit", "status"), [("5", 1), ("5%", 1), ("60", 0), ("-1", 2), ("nan", 2)])
@@ -94,7 +101,9 @@ def test_real_runs_compare_and_load(tmp_path):
     """
     )
     quick, slow = (profile(tmp_path, script, pause, name=pause) for pause in ("0.002", "0.04"))
-    assert compare(quick.directory, slow.directory).stdout.startswith("B is slower: Simulation grew, mostly in the Wait")
+    assert compare(quick.directory, slow.directory).stdout.startswith(
+        "B is slower: Simulation grew, mostly in the Wait"
+    )
     tables = rlscope.load(quick.directory, slow.directory)
     assert list(tables.runs["env_steps"]) == [20, 20]
     for frame in (tables.breakdown.query("role == 'main'"), tables.over_time):
@@ -107,7 +116,10 @@ def test_load_gives_a_row_for_each_repetition_of_a_study(tmp_path):
     cell(tmp_path / "ppo")
     cell(tmp_path / "sac", algo="sac")
     tables = rlscope.load(str(tmp_path))
-    assert tables.runs.groupby("algo")["repetition"].apply(list).to_dict() == {"ppo2": [1, 2, 3], "sac": [1, 2, 3]}
+    assert tables.runs.groupby("algo")["repetition"].apply(list).to_dict() == {
+        "ppo2": [1, 2, 3],
+        "sac": [1, 2, 3],
+    }
     steps = tables.breakdown.query("role == 'main' and stage == 'Simulation' and repetition == 2")
     assert steps["seconds"].sum() == pytest.approx(2 * 2)
     assert tables.over_time.empty

@@ -11,7 +11,9 @@ def noisy_run(random, simulation=1.0, machine=1.0):
     """Simulation is half of it. The machine slows all stages by about 5%, and each varies by 2% more."""
     shared = machine * random.lognormal(0, 0.05)
     parts = [("step", "Simulator", 5 * simulation), ("inference", "Backend", 2), ("train_step", "Backend", 3)]
-    return summary([row(name, layer, each * shared * random.lognormal(0, 0.02), 100) for name, layer, each in parts])
+    return summary(
+        [row(name, layer, each * shared * random.lognormal(0, 0.02), 100) for name, layer, each in parts]
+    )
 
 
 def sides(random, runs=5, **change):

@@ -16,6 +16,8 @@ FEATURES = 128
 EMBEDDING_WIDTH = 32
 GRU_WIDTH = 32
 MOST_DISTINCT_TOKENS = 4096
+GAIN = 3
+"""Untrained, the features of like sentences differ by far less than what the heads are initialised for."""
 
 
 class Encoder(BaseFeaturesExtractor):
@@ -45,7 +47,9 @@ class Encoder(BaseFeaturesExtractor):
             for row, length in zip(rows[:, : max(lengths)].tolist(), lengths, strict=True)
         ]
         features = self.encode(list(places))
-        return (features - features[0]).index_select(0, torch.tensor(order, device=observations.device))
+        return (GAIN * (features - features[0])).index_select(
+            0, torch.tensor(order, device=observations.device)
+        )
 
     def encode(self, sentences: Sequence[Tokens]) -> Tensor:
         raise NotImplementedError

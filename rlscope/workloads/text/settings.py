@@ -1,6 +1,6 @@
 """What defines an agent, and how each environment is trained. It needs only the standard library."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rlscope.workloads.text.translators import without_version
@@ -70,15 +70,19 @@ class Recipe:
     """More where single returns are mostly luck."""
 
 
+# Neighbouring cells of a grid have like sentences, and without more entropy they settle on one action.
+_GRID = Recipe(total_timesteps=150_000, learning_rate=2e-3, ent_coef=0.1)
 _RECIPES = {
-    "CartPole": Recipe(total_timesteps=60_000, gamma=0.98, gae_lambda=0.8),
-    "LunarLander": Recipe(total_timesteps=200_000, gae_lambda=0.95),
-    "Acrobot": Recipe(),
+    "CartPole": Recipe(total_timesteps=80_000, gamma=0.98, gae_lambda=0.8, validation_episodes=30),
+    "LunarLander": Recipe(total_timesteps=250_000, gae_lambda=0.95),
+    "Acrobot": Recipe(total_timesteps=200_000, gae_lambda=0.95),
     "MountainCar": Recipe(),
     "Blackjack": Recipe(validation_episodes=2000),
-    "Taxi": Recipe(total_timesteps=200_000, validation_episodes=30),
-    "CliffWalking": Recipe(validation_episodes=1),
-    "FrozenLake": Recipe(total_timesteps=150_000, batch_size=256, validation_episodes=200),
+    "Taxi": replace(_GRID, total_timesteps=400_000, validation_episodes=30),
+    "CliffWalking": replace(_GRID, validation_episodes=1),
+    "FrozenLake": replace(
+        _GRID, total_timesteps=250_000, batch_size=256, gae_lambda=0.7, validation_episodes=200
+    ),
 }
 
 
