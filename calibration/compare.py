@@ -69,8 +69,8 @@ def main(
     )
     noise = [each["total"]["percent"] for each in same]
     text = (
-        f"{table}\n\nEach side had {runs} runs, and the simulator was {share:.0%} of a run. Between identical "
-        f"sides the total moved by {min(noise):+.1f}% to {max(noise):+.1f}%."
+        f"{table}\n\nEach side had {runs} runs, and the simulator was {share:.0%} of a run. "
+        f"Between identical sides the total moved by {min(noise):+.1f}% to {max(noise):+.1f}%."
     )
     print(text)
     if write_docs:

@@ -1,6 +1,10 @@
+import os
 import subprocess
 
 import pytest
+
+# These networks are tiny, and idle threads that spin make them slow on a busy machine.
+os.environ["OMP_NUM_THREADS"] = "1"
 
 
 @pytest.fixture

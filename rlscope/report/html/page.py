@@ -16,6 +16,7 @@ from rlscope.errors import RLScopeError
 from rlscope.report import style
 from rlscope.report.html import breakdown, over_time, study, trust, wording, workers
 from rlscope.report.html.runs import Run, common_root, run_of
+from rlscope.wording import counted
 
 # With the overview of the largest study, the page stays under 5 MB.
 DETAIL_BYTES = 3_000_000
@@ -53,8 +54,8 @@ def _environment() -> jinja2.Environment:
     environment.globals.update(
         advice=advice, breakdown=breakdown, over_time=over_time, study=study, trust=trust, workers=workers
     )
-    filters = ("counted", "duration", "extent", "number", "percent", "ratio", "sentence", "with_code")
-    environment.filters.update({name: getattr(wording, name) for name in filters})
+    filters = ("duration", "extent", "number", "percent", "ratio", "sentence", "with_code")
+    environment.filters.update({name: getattr(wording, name) for name in filters}, counted=counted)
     environment.filters["paint"] = lambda name: _PAINT_CLASSES.get(name, "other")
     return environment
 

@@ -6,6 +6,7 @@ from ctypes import byref, c_char_p, c_int, c_size_t, c_uint64, c_void_p
 from types import SimpleNamespace
 from typing import Any
 
+from rlscope.workloads.compiler.passes import O3_FLAGS
 from rlscope.workloads.compiler.toolchain import LIBRARY
 
 Reference = int
@@ -17,8 +18,7 @@ _SIGNATURES = """
     CreateMemoryBufferWithMemoryRange:pswsi DisposeMemoryBuffer:vp ParseBitcodeInContext2:ippp
     PrintModuleToString:pp DisposeMessage:vp VerifyModule:ipip GetErrorMessage:sp
     GetDefaultTargetTriple:s GetTargetFromTriple:ispp CreateTargetMachine:ppsssiii
-    CreatePassBuilderOptions:p PassBuilderOptionsSetLoopVectorization:vpi RunPasses:ppspp
-    PassBuilderOptionsSetLoopInterleaving:vpi PassBuilderOptionsSetSLPVectorization:vpi
+    CreatePassBuilderOptions:p ParseCommandLineOptions:vips RunPasses:ppspp
     GetFirstFunction:pp GetNextFunction:pp GetFirstGlobal:pp GetNextGlobal:pp IsDeclaration:ip
     GetFirstBasicBlock:pp GetNextBasicBlock:pp GetFirstInstruction:pp GetNextInstruction:pp
     GetInstructionOpcode:ip GetNumOperands:ip GetOperand:ppi GetNumSuccessors:ip GetSuccessor:ppi
@@ -72,9 +72,9 @@ def _target_machine() -> Reference:
 
 _machine = _target_machine()
 _options = api.CreatePassBuilderOptions()
-api.PassBuilderOptionsSetLoopVectorization(_options, False)
-api.PassBuilderOptionsSetLoopInterleaving(_options, False)
-api.PassBuilderOptionsSetSLPVectorization(_options, False)
+# `default<O3>` overrides the pass builder's switches for vectorising, but not opt's flags.
+_flags = [b"opt", *map(str.encode, O3_FLAGS)]
+api.ParseCommandLineOptions(len(_flags), (c_char_p * len(_flags))(*_flags), b"")
 api.LoadLibraryPermanently(None)
 
 

@@ -47,7 +47,7 @@ FIXED_LISTS = {
 }
 
 # The cost model has no vector units.
-O3_FLAGS = ("-vectorize-loops=false", "-interleave-loops=false")
+O3_FLAGS = ("-vectorize-loops=false", "-interleave-loops=false", "-vectorize-slp=false")
 
 
 def pipeline(passes: Sequence[int], after_o3: bool = False) -> str:

@@ -120,13 +120,13 @@ def test_the_genetic_search_mutates_to_every_pass():
 
     def cycles(passes):
         seen.append(passes)
-        if len(seen) == 600:
+        if len(seen) == 3000:
             raise BudgetSpent
         return 0
 
     with pytest.raises(BudgetSpent):
         searches.genetic_search(cycles, tuple(range(45)), 1, 4, 4, None)
-    assert len({each for passes in seen for each in passes}) > 40
+    assert len({each for passes in seen for each in passes}) == 45
 
 
 @pytest.mark.parametrize(

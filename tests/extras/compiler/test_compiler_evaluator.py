@@ -2,6 +2,7 @@ import dataclasses
 import hashlib
 import os
 import random
+import re
 import signal
 import subprocess
 
@@ -34,6 +35,7 @@ def test_a_kernel_gives_the_native_result_under_any_order(evaluator, tmp_path, n
     for passes in (ACTIONS, *(choose(ACTIONS, k=45) for _ in range(5))):
         assert evaluator.evaluate(program, passes).failure is None
     assert evaluator.evaluate(program, (), after_o3=True).cycles < program.o0_cycles / 2
+    assert not re.search(r"<\d+ x ", evaluator.optimised_ir(program, (), after_o3=True))
 
 
 def test_cycles_repeat_and_equal_ir_is_run_once(evaluator, monkeypatch):
