@@ -1,5 +1,6 @@
 TOOLS := .venvs/core/bin
 PYTEST := $(TOOLS)/python -m pytest
+PARALLEL_PYTEST := $(PYTEST) --numprocesses auto --maxprocesses 4 --dist loadfile
 GPU_PYTHON ?= python3
 
 .PHONY: setup test test-extras test-integration test-long lint plots bench gpu-check
@@ -9,15 +10,15 @@ setup:
 
 test:
 	./run_bench.sh setup core torch
-	$(PYTEST) --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(PARALLEL_PYTEST) $(ARGS)
 
 test-extras:
 	./run_bench.sh setup core extras
 	.venvs/extras/bin/python -m pytest tests/extras -m 'not long' $(ARGS)
 
 test-integration:
-	./run_bench.sh setup
-	$(PYTEST) -m integration $(ARGS)
+	./run_bench.sh setup core torch tensorflow
+	$(PARALLEL_PYTEST) -m integration $(ARGS)
 
 test-long:
 	./run_bench.sh setup
@@ -29,6 +30,7 @@ lint:
 	$(TOOLS)/ruff check
 	$(TOOLS)/ruff format --check
 	$(TOOLS)/mypy
+	$(TOOLS)/lint-imports --no-cache
 	$(TOOLS)/shellcheck run_bench.sh dockerfiles/sh/*.sh .ci/run
 	$(CC) -shared -fPIC -std=gnu11 -O2 -Wall -Wextra -Werror -DPy_LIMITED_API=0x030A0000 -o /dev/null \
 		-I"$$($(TOOLS)/python -c 'import sysconfig; print(sysconfig.get_path("include"))')" rlscope/tracer/core/*.c

@@ -1,4 +1,8 @@
-"""Where does reinforcement-learning training time go?"""
+"""Where does reinforcement-learning training time go?
+
+The public names are those in the `__all__` of this module, `rlscope.api`, `rlscope.errors` and
+`rlscope.workloads.text`. Everything else is private, and may change in any release.
+"""
 
 import os
 from typing import TYPE_CHECKING

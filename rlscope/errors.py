@@ -1,5 +1,7 @@
 """The errors that users are meant to read."""
 
+__all__ = ["RLScopeAPIError", "RLScopeError"]
+
 
 class RLScopeError(Exception):
     """Bad input or an unusable machine. The commands print it as one line, without a traceback."""

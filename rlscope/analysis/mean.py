@@ -6,6 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from rlscope.analysis.activities import combine, mean_over_time
+from rlscope.analysis.hardware import pooling_warning
 from rlscope.analysis.summary import Summary
 from rlscope.analysis.totals import Row, costliest
 
@@ -34,7 +35,7 @@ def mean_of(repetitions: Mapping[str, Summary]) -> Summary:
         **first,
         **_mean_fields(summaries, _NUMBERS),
         "complete": all(summary["complete"] for summary in summaries),
-        "warnings": _warnings(repetitions),
+        "warnings": [*filter(None, [pooling_warning(summaries)]), *_warnings(repetitions)],
         "metadata": _shared([summary["metadata"] for summary in summaries]),
         "correction": corrections[0]
         | {

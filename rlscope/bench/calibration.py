@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from rlscope import results
+from rlscope.analysis.hardware import pooling_warning
 from rlscope.bench import calibration_files
 from rlscope.bench.cells import Cell, distinct_cells, short_path
 from rlscope.bench.engine import executor_for, is_finished, run_jobs, with_gpu_setting
@@ -97,6 +98,8 @@ def rebuild_results(directory: Path, figure: bool) -> None:
     from rlscope.results.rebuilding import rebuild
 
     summary = rebuild(directory)
+    if mixed := pooling_warning(map(results.read_summary, results.repetition_directories(directory))):
+        say(f"Warning: {directory}: {mixed}")
     if figure:
         from rlscope.report.figures.breakdown import draw_run
 

@@ -1,5 +1,6 @@
 """Runs one command under the tracer, into a result directory."""
 
+import contextlib
 import itertools
 import os
 import platform
@@ -162,8 +163,18 @@ def _settle(directory: Path, was_traced: bool, is_ours: bool) -> None:
 def _hardware() -> dict[str, Any]:
     model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
     return {
+        **({"gpu": models} if (models := _gpu_models()) else {}),
         "cpu": model[1] if model else platform.machine(),
         "cores": os.cpu_count(),
         "memory_gb": round(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30, 1),
         "system": f"{platform.system()} {platform.machine()}",
     }
+
+
+def _gpu_models() -> str:
+    """From the driver's files, since starting NVML can take seconds."""
+    models = set()
+    for path in Path("/proc/driver/nvidia/gpus").glob("*/information"):
+        with contextlib.suppress(OSError):
+            models.update(re.findall(r"^Model:\s*(.*\S)", path.read_text(), re.MULTILINE))
+    return ", ".join(sorted(models))

@@ -10,6 +10,7 @@ from typing import Any
 
 from rlscope.analysis.configurations import Configuration, Summary, in_figure_order, in_operation
 from rlscope.analysis.differences import differences
+from rlscope.analysis.hardware import pooling_warning
 from rlscope.errors import RLScopeError
 from rlscope.results import SUMMARY, read_summary
 from rlscope.tracer.counters import COUNTS, WEIGHTS
@@ -246,6 +247,8 @@ def _configuration(
         raise RLScopeError(
             f"only some repetitions of {directory} measured the GPU; rerun them with --replace"
         )
+    if mixed := pooling_warning(summaries):
+        warn(f"{directory}: {mixed}")
     return configuration
 
 

@@ -125,7 +125,7 @@ def test_notes_state_what_the_figure_does_not_show():
         "Leaves out time outside operations (up to 25%).",
         "Time below zero is where the correction overshoots.",
         "Includes an incomplete run.",
-        "The runs come from different processors.",
+        "The runs come from unlike hardware.",
         "No GPU was measured in 1 of 2 configurations.",
     ]
 

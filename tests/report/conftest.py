@@ -1,8 +1,31 @@
 import shutil
+import sys
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import sync_playwright
 
+sys.path[:0] = [str(Path(__file__).parents[1] / name) for name in ("plot", "profiler")]
+
+TRAINING = """
+import subprocess, sys, time
+from rlscope import operation
+
+def play(steps):
+    for _ in range(steps):
+        with operation("step"):
+            time.sleep(0.02)
+
+with operation("warmup"):
+    play(5)
+for _ in range(30):
+    play(2)
+    with operation("<img src=x onerror=alert(1)>", stage="Backpropagation"):
+        time.sleep(0.001)
+with operation("evaluation"):
+    play(5)
+subprocess.run([sys.executable, "-c", "pass"])
+"""
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
 
@@ -14,3 +37,10 @@ def browser():
         browser = playwright.chromium.launch(executable_path=chromium, args=[*QUIET, "--disable-gpu"])
         yield browser
         browser.close()
+
+
+@pytest.fixture(scope="module")
+def traced_run(tmp_path_factory):
+    from profiling import profile
+
+    return profile(tmp_path_factory.mktemp("run"), TRAINING)

@@ -12,8 +12,6 @@ from rlscope.analysis.advice import decay, gpu, inference, side_work, simulator,
 from rlscope.analysis.advice.finding import Finding
 from rlscope.analysis.advice.run import Run
 
-__all__ = ["Finding", "findings", "reason_not_judged"]
-
 SHORTEST_SEC = 0.5
 FEWEST_STEPS = 50
 _RULES = (

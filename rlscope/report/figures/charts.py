@@ -12,6 +12,7 @@ import pandas as pd
 from rlscope import stages
 from rlscope.analysis.configurations import Configuration, default_labels, policy_of
 from rlscope.analysis.frames import FULL_NAMES, UNKNOWN_RESOURCE
+from rlscope.analysis.hardware import unlike_hardware
 from rlscope.errors import RLScopeError
 from rlscope.report.figures.chart import Bar, Chart, Group, Segment
 from rlscope.report.style import LAYER_COLOURS
@@ -187,8 +188,8 @@ class Charts:
             caveats.append("Includes an incomplete run.")
         if any(each.is_imported for each in self._configurations):
             caveats.append("Imported traces are not corrected.")
-        if len({(summary["hardware"] or {}).get("cpu") for summary in self._summaries}) > 1:
-            caveats.append("The runs come from different processors.")
+        if unlike_hardware(self._summaries):
+            caveats.append("The runs come from unlike hardware.")
         if on_cpu == len(self._configurations):
             caveats.append("No GPU was measured.")
         elif on_cpu:

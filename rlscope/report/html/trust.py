@@ -17,7 +17,7 @@ LARGE_OVERHEAD = 0.1
 SHORT_RUN_SEC = 1.0
 MOST_WARNINGS = 20
 MOST_FACTS = 80
-_HARDWARE = {"cpu": "CPU", "cores": "Cores", "memory_gb": "Memory (GB)", "system": "System"}
+_HARDWARE = {"cpu": "CPU", "gpu": "GPU", "cores": "Cores", "memory_gb": "Memory (GB)", "system": "System"}
 
 
 class Check(NamedTuple):
