@@ -29,7 +29,6 @@ _PROCESS_NUMBERS = (
 def mean_of(repetitions: Mapping[str, Summary]) -> Summary:
     summaries = list(repetitions.values())
     first = summaries[0]
-    corrections = [summary["correction"] for summary in summaries]
     waits: list[Any] = [summary.get("worker_wait") for summary in summaries]
     return {
         **first,
@@ -37,11 +36,7 @@ def mean_of(repetitions: Mapping[str, Summary]) -> Summary:
         "complete": all(summary["complete"] for summary in summaries),
         "warnings": [*filter(None, [pooling_warning(summaries)]), *_warnings(repetitions)],
         "metadata": _shared([summary["metadata"] for summary in summaries]),
-        "correction": corrections[0]
-        | {
-            part: _mean_fields([correction[part] for correction in corrections], list(corrections[0][part]))
-            for part in ("costs_ns", "events")
-        },
+        "correction": _correction([summary.get("correction") for summary in summaries]),
         "processes": _mean_rows(summaries, "processes", _PROCESS_NUMBERS),
         "worker_wait": _mean_fields(waits, list(waits[0])) if all(waits) else None,
         "breakdown": _mean_rows(summaries, "breakdown", ("seconds", "uncorrected_seconds", "calls")),
@@ -49,6 +44,15 @@ def mean_of(repetitions: Mapping[str, Summary]) -> Summary:
         **_course(summaries),
         "settings": _shared([summary.get("settings") or {} for summary in summaries]),
         "repetitions": list(repetitions),
+    }
+
+
+def _correction(corrections: Sequence[Any]) -> dict[str, Any] | None:
+    if not all(corrections):
+        return None
+    return corrections[0] | {
+        part: _mean_fields([correction[part] for correction in corrections], list(corrections[0][part]))
+        for part in ("costs_ns", "events")
     }
 
 
@@ -66,14 +70,14 @@ def _course(summaries: Sequence[Summary]) -> dict[str, Any]:
 
 def _mean_fields(records: Sequence[Mapping[str, Any]], names: Sequence[str]) -> dict[str, float | None]:
     """What one repetition did not measure, the mean does not claim."""
-    columns = {name: [record[name] for record in records] for name in names}
+    columns: dict[str, list[Any]] = {name: [record.get(name) for record in records] for name in names}
     return {name: None if None in values else fmean(values) for name, values in columns.items()}
 
 
 def _mean_rows(summaries: Sequence[Summary], table: str, numbers: Sequence[str]) -> list[Row]:
     sums: dict[tuple[tuple[str, Any], ...], dict[str, Any]] = defaultdict(lambda: dict.fromkeys(numbers, 0.0))
     for summary in summaries:
-        for row in summary[table]:
+        for row in summary.get(table) or ():
             total = sums[tuple((name, value) for name, value in row.items() if name not in numbers)]
             for name in numbers:
                 is_measured = total[name] is not None and row.get(name) is not None
