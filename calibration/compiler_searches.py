@@ -15,8 +15,8 @@ UNSEEN_SEED = 100_000
 
 
 def main(
-    samples: Annotated[int, typer.Option(min=1, help="For each kernel.")] = 1000,
-    training_samples: Annotated[int, typer.Option(min=1, help="For each random program.")] = 240,
+    samples: Annotated[int, typer.Option(min=1, help="For each kernel.")] = 500,
+    training_samples: Annotated[int, typer.Option(min=1, help="For each random program.")] = 150,
     directory: Annotated[Path, typer.Option(help="For the reports.")] = Path("output/compiler_searches"),
 ) -> None:
     with open_session(Shared(output_directory=directory / "kernels")) as session:

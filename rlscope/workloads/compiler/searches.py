@@ -86,6 +86,12 @@ def _tune(cycles: Cycles, pool: Passes, seed: int) -> None:
     from opentuner.measurement.interface import DefaultMeasurementInterface
     from opentuner.search import manipulator
 
+    class Switch(manipulator.BooleanParameter):
+        """Its swarm stores NumPy's booleans and then subtracts them, which NumPy refuses."""
+
+        def set_value(self, config: dict[str, object], value: object) -> None:
+            super().set_value(config, bool(value))
+
     # It would take over the root logger and write opentuner.log into the working directory.
     tuningrunmain.init_logging = lambda: None
     logging.getLogger("opentuner").setLevel(logging.ERROR)
@@ -94,7 +100,7 @@ def _tune(cycles: Cycles, pool: Passes, seed: int) -> None:
     space = manipulator.ConfigurationManipulator()
     space.add_parameter(manipulator.PermutationParameter("order", list(range(len(pool)))))
     for place in range(len(pool)):
-        space.add_parameter(manipulator.BooleanParameter(f"use_{place}"))
+        space.add_parameter(Switch(f"use_{place}"))
     options = opentuner.default_argparser().parse_args(
         ["--database", "sqlite://", "--technique", "PSO_GA_Bandit", "--no-dups"]
     )

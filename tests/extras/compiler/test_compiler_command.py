@@ -115,6 +115,20 @@ def test_greedy_of_length_12_takes_autophases_3510_samples_less_repeats():
     assert len(tried) == len(set(tried)) == 3510 - sum(range(12))
 
 
+def test_opentuner_lasts_until_its_swarms_have_moved_twice():
+    tried = []
+
+    def cycles(passes):
+        tried.append(passes)
+        if len(tried) == 1000:
+            raise BudgetSpent
+        return 1
+
+    with pytest.raises(BudgetSpent):
+        searches.opentuner_search(cycles, tuple(range(45)), 1)
+    assert all(len(set(passes)) == len(passes) for passes in tried)
+
+
 def test_the_genetic_search_mutates_to_every_pass():
     seen = []
 
