@@ -10,18 +10,6 @@ Slice = dict[str, Any]
 OPERATIONS_PER_SLICE = 8
 
 
-def seconds_in(part: Part | None, stage: str | None = None, layer: str | None = None) -> float:
-    """An activity that did not occur has no part, and took no time."""
-    return float(
-        sum(
-            seconds
-            for its_stage, layers in (part["seconds"] if part else {}).items()
-            for its_layer, seconds in layers.items()
-            if stage in (None, its_stage) and layer in (None, its_layer)
-        )
-    )
-
-
 def combine(weighted: Iterable[tuple[float, Mapping[str, Part]]]) -> dict[str, Part]:
     """The weighted sum of several `activities`. What one did not measure, the sum does not claim."""
     total: dict[str, Part] = {}

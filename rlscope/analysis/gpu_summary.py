@@ -157,7 +157,7 @@ def _caveats(summary: Summary) -> dict[str, bool]:
 
 def add_mean_gpu(mean: Summary, summaries: Sequence[Summary]) -> None:
     mean |= _mean_gpu(summaries)
-    costs = [summary["correction"].get("cuda_sec") for summary in summaries]
+    costs = [(summary.get("correction") or {}).get("cuda_sec") for summary in summaries]
     if any(cost is not None for cost in costs):
         mean["correction"]["cuda_sec"] = fmean(cost or 0 for cost in costs)
 

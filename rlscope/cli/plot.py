@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
+from rlscope.bench.jobs import Verbosity
 from rlscope.cli.app import Version, new_app, run_app
 from rlscope.errors import RLScopeError
 from rlscope.report.figures.chart import Look
@@ -28,12 +29,6 @@ class Plots(str, Enum):
     ALL = "all"
     TIME_BREAKDOWN = "time-breakdown"
     GPU_HW = "gpu-hw"
-
-
-class Verbosity(str, Enum):
-    PROGRESS = "progress"
-    COMMANDS = "commands"
-    OUTPUT = "output"
 
 
 def _finite(value: float | None) -> float | None:
@@ -121,7 +116,7 @@ def plot(
     ] = None,
     verbosity: Annotated[
         Verbosity, typer.Option(help="Beyond `progress`, list the files.")
-    ] = Verbosity.PROGRESS,
+    ] = Verbosity.progress,
     debug: Annotated[bool, typer.Option("--debug", help="Print an error's traceback.")] = False,
     use_pdb: Annotated[bool, typer.Option("--pdb", help="Open the debugger on an error.")] = False,
     single_thread: Annotated[
@@ -167,7 +162,7 @@ def _report(written: Sequence[Path] | None, output: Path, verbosity: Verbosity) 
     if written is None:
         print(f"The figures in {output} are current; --re-plot draws them again.")
         return
-    if verbosity is not Verbosity.PROGRESS:
+    if verbosity is not Verbosity.progress:
         print(*written, sep="\n")
     print(f"Drew {sum(path.suffix == '.pdf' for path in written)} figures into {output}")
 

@@ -8,7 +8,6 @@ from rlscope.analysis.counters import pooled
 from rlscope.analysis.cuda_costs import CudaCosts
 from rlscope.analysis.gpu_summary import add_gpu, add_mean_gpu
 from rlscope.analysis.mean import mean_of
-from rlscope.analysis.overlap_imported import summarize_imported
 from rlscope.analysis.summary import find_main, summarize
 from rlscope.errors import RLScopeError
 from rlscope.results import (
@@ -27,7 +26,6 @@ from rlscope.results import (
     write_json,
 )
 from rlscope.results.cuda_calibration import read_costs
-from rlscope.trace import kineto_store
 from rlscope.trace.gpu import read_gpu_run
 from rlscope.tracer.settings import TRACE_DIRECTORY
 
@@ -91,6 +89,10 @@ def _pooled_counters(directory: Path) -> dict[str, Any] | None:
 
 
 def _rebuild_imported(directory: Path) -> dict[str, Any]:
+    # The importer needs ijson, which a GPU machine without a network may lack.
+    from rlscope.analysis.overlap_imported import summarize_imported
+    from rlscope.trace import kineto_store
+
     summary = summarize_imported(kineto_store.load(directory / IMPORTED))
     write_json(directory / SUMMARY, summary)
     return summary

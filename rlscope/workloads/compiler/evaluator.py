@@ -130,10 +130,6 @@ class Evaluator:
         assert outcome.digest
         return self._features_of_ir[outcome.digest]
 
-    def optimised_ir(self, program: Program, passes: Sequence[int], after_o3: bool = False) -> str:
-        self.worker.ask("optimise", program.bitcode, pipeline(passes, after_o3))
-        return self.worker.ask("text").decode(errors="replace")
-
     def forget(self) -> None:
         for cache in (self._outcome_of_list, self._run_of_ir, self._features_of_ir):
             cache.clear()

@@ -11,7 +11,7 @@ import pytest
 from rlscope.errors import RLScopeError
 from rlscope.workloads.compiler import toolchain
 from rlscope.workloads.compiler.evaluator import Evaluator
-from rlscope.workloads.compiler.passes import ACTIONS, parse_passes
+from rlscope.workloads.compiler.passes import ACTIONS, parse_passes, pipeline
 from rlscope.workloads.compiler.programs import KERNELS, load_benchmark
 
 MEM2REG, STRIP = 38, 3
@@ -35,7 +35,8 @@ def test_a_kernel_gives_the_native_result_under_any_order(evaluator, tmp_path, n
     for passes in (ACTIONS, *(choose(ACTIONS, k=45) for _ in range(5))):
         assert evaluator.evaluate(program, passes).failure is None
     assert evaluator.evaluate(program, (), after_o3=True).cycles < program.o0_cycles / 2
-    assert not re.search(r"<\d+ x ", evaluator.optimised_ir(program, (), after_o3=True))
+    evaluator.worker.ask("optimise", program.bitcode, pipeline((), after_o3=True))
+    assert not re.search(rb"<\d+ x ", evaluator.worker.ask("text"))
 
 
 def test_cycles_repeat_and_equal_ir_is_run_once(evaluator, monkeypatch):
