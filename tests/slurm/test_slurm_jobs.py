@@ -91,7 +91,8 @@ def test_pre_emption_and_a_failed_node_use_up_no_retry(cluster, drive):
     driver.until_it_says(f"will resubmit a: Slurm job {first} was pre-empted")
     second = running_id("a", other_than=first)
     cluster.call("scontrol", "update", "NodeName=localhost", "State=DOWN", "Reason=test")
-    cluster.call("scontrol", "update", "NodeName=localhost", "State=RESUME")
+    # Refused if the node has come back by itself.
+    cluster.call("scontrol", "update", "NodeName=localhost", "State=RESUME", check=False)
     driver.until_it_says(f"will resubmit a: Slurm job {second} lost its node")
     running_id("a", other_than=second)
     Path("go").touch()
