@@ -36,11 +36,9 @@ class Record:
     cycles: int
     passes: Passes = ()
     samples: int = 0
-    cpu_sec: float = 0.0
     wall_sec: float = 0.0
     improvements: list[tuple[int, int]] = field(default_factory=list)
     """The sample, and the cycles from then on."""
-    digests: set[bytes] = field(default_factory=set)
     failures: Counter[str] = field(default_factory=Counter)
 
 
@@ -62,7 +60,6 @@ class Objective:
             self.evaluator.evaluate(each, passes, self.after_o3, with_features) for each in record.programs
         ]
         record.samples += 1
-        record.digests.update(outcome.digest for outcome in outcomes if outcome.digest)
         failures = [outcome.failure for outcome in outcomes if outcome.failure]
         record.failures.update(failures)
         cycles = sum(outcome.cycles for outcome in outcomes)
@@ -74,15 +71,14 @@ class Objective:
 
 def run_search(search: Callable[[], None], objectives: Sequence[Objective]) -> None:
     """Until it ends or its budget does. Objectives that are searched together share the time by samples."""
-    cpu_sec = objectives[0].evaluator.worker.cpu_sec
-    cpu_before, wall_before = cpu_sec(), time.monotonic()
+    began = time.monotonic()
     try:
         search()
     except BudgetSpent:
         pass
     finally:
-        cpu, wall = cpu_sec() - cpu_before, time.monotonic() - wall_before
+        seconds = time.monotonic() - began
         records = [objective.record for objective in objectives]
         samples = sum(record.samples for record in records) or 1
         for record in records:
-            record.cpu_sec, record.wall_sec = (each * record.samples / samples for each in (cpu, wall))
+            record.wall_sec = seconds * record.samples / samples

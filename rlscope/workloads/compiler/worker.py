@@ -107,7 +107,7 @@ def _lower_limit(kind: int, most: int) -> None:
 
 
 def serve(descriptor: int, timeout_sec: float) -> None:
-    """Each answer is a failure or None, a value, and the CPU seconds so far."""
+    """Each answer is a failure or None, and a value."""
     _lower_limit(resource.RLIMIT_CORE, 0)
     _lower_limit(resource.RLIMIT_AS, MOST_MEMORY)
     _lower_limit(resource.RLIMIT_FSIZE, MOST_OUTPUT)
@@ -121,8 +121,7 @@ def serve(descriptor: int, timeout_sec: float) -> None:
         open(descriptor, "wb", closefd=False) as answers,
     ):
         while True:
-            usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-            pickle.dump((failure, value, sum(usage.ru_utime + usage.ru_stime for usage in usages)), answers)
+            pickle.dump((failure, value), answers)
             answers.flush()
             request, arguments = pickle.load(requests)
             signal.setitimer(signal.ITIMER_PROF, timeout_sec)

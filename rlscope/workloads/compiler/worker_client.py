@@ -3,7 +3,6 @@
 import ctypes
 import os
 import pickle
-import resource
 import select
 import signal
 import socket
@@ -59,7 +58,6 @@ class Worker:
         self._directory = directory
         self._timeout_sec = timeout_sec
         self._process: subprocess.Popen[bytes] | None = None
-        self._cpu_sec = 0.0
         wrap_module(sys.modules[__name__], "Simulator", print_summary=False, func_regex="^run_llvm$")
 
     def ask(self, request: str, *arguments: object) -> Any:
@@ -72,11 +70,6 @@ class Worker:
             pickle.dumps((request, arguments)), patience, "the program" if request == "run" else "LLVM"
         )
 
-    def cpu_sec(self) -> float:
-        """Of this process, the worker, and every child that has ended."""
-        usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-        return self._cpu_sec + sum(usage.ru_utime + usage.ru_stime for usage in usages)
-
     def stop(self) -> int | None:
         """The worker's exit status. The next request starts another."""
         process, self._process = self._process, None
@@ -85,7 +78,6 @@ class Worker:
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         self._answers.close()
-        self._cpu_sec = 0.0
         return process.wait()
 
     def _start(self) -> None:
@@ -114,7 +106,7 @@ class Worker:
         try:
             if not run_llvm(self._answers.fileno(), request, seconds):
                 raise TimeoutError
-            failure, value, self._cpu_sec = pickle.load(self._answers)
+            failure, value = pickle.load(self._answers)
         except (EOFError, OSError, pickle.UnpicklingError) as error:
             status = self.stop() or 0
             ending = toolchain.describe_ending(-signal.SIGALRM if isinstance(error, TimeoutError) else status)
