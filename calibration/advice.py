@@ -33,6 +33,8 @@ NAME = "python -m calibration.advice"
 PAGE = CHECKOUT / "docs" / "advice.md"
 FIXTURES = CHECKOUT / "tests" / "advice" / "example_summaries.json.gz"
 EXAMPLES = {
+    "frequent_checkpoints": "logging-heavy",
+    "growing_replay": "decaying-throughput",
     "slow_simulator": "simulator-bound",
     "tiny_batches": "tiny-inference-batches",
     "python_updates": "python-bound-updates",
@@ -40,8 +42,6 @@ EXAMPLES = {
     "stragglers": "stragglers",
     "too_many_threads": "oversubscribed-threads",
     "frequent_evaluation": "evaluation-heavy",
-    "frequent_checkpoints": "logging-heavy",
-    "growing_replay": "decaying-throughput",
 }
 _HEAD = (
     "Example",

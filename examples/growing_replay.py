@@ -4,7 +4,7 @@ import dqn
 import torch
 from variant import is_fixed
 
-STEPS = 5000
+STEPS = 8000
 
 
 class ListReplay:

@@ -1,10 +1,11 @@
 """rls-calibrate: profile one command several times, and check the correction on it."""
 
+import functools
 import sys
 from collections.abc import Sequence
 from enum import Enum
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import typer
 
@@ -144,11 +145,17 @@ def _run(cell: Cell, options: Options, quiet: bool, skip_errors: bool) -> None:
     common.conclude(outcome, skip_errors)
 
 
+@functools.cache
+def _command() -> Any:
+    """Typer would build it again for each line of a queue, which takes far longer than parsing."""
+    return typer.main.get_command(app)
+
+
 def parse(arguments: Sequence[str]) -> Request:
     """What `rls-calibrate ARGUMENTS` would run."""
     flags, words = split_flags(arguments)
     try:
-        request = app(words, obj=_Invocation(flags, parse_only=True), standalone_mode=False)
+        request = _command().main(words, obj=_Invocation(flags, parse_only=True), standalone_mode=False)
     except typer.TyperException as error:
         raise RLScopeError(error.format_message()) from None
     if not isinstance(request, Request):

@@ -1,7 +1,6 @@
 """Each step takes longer as the run goes on."""
 
 from collections import defaultdict
-from itertools import pairwise
 
 from rlscope import stages
 from rlscope.analysis.advice.finding import Finding
@@ -11,8 +10,8 @@ from rlscope.wording import duration
 PARTS = 4
 FEWEST_SLICES = 2 * PARTS
 LEAST_SLOWDOWN = 1.5
-# Each part must be slower than the one before it, so that a spell of other load is no trend.
-LEAST_RISE = 1.03
+# Both later parts must be slower than those half a run before, so that a spell of other load is no trend.
+LEAST_RISE = 1.15
 # Parts that hold different numbers of updates do different work, as when they cut through long rollouts.
 MOST_UNEVEN_UPDATES = 1.25
 # A stage stands out if it slowed this much more than another. If none does, the machine slowed down.
@@ -39,7 +38,9 @@ def decaying_throughput(run: Run) -> Finding | None:
     if (
         costs[0] <= 0
         or costs[-1] < LEAST_SLOWDOWN * costs[0]
-        or any(later < LEAST_RISE * earlier for earlier, later in pairwise(costs))
+        or any(
+            later < LEAST_RISE * earlier for earlier, later in zip(costs, costs[PARTS // 2 :], strict=False)
+        )
         or max(updates) > MOST_UNEVEN_UPDATES * min(updates)
     ):
         return None

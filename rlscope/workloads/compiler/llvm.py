@@ -26,8 +26,11 @@ _SIGNATURES = """
     TypeOf:pp GetTypeKind:ip GetIntTypeWidth:ip IsConstant:ip IsNull:ip ConstInt:ppwi ConstIntToPtr:ppp
     Int64TypeInContext:pp PointerType:ppi CreateBuilderInContext:pp DisposeBuilder:vp
     PositionBuilderBefore:vpp BuildLoad2:pppps BuildAdd:pppps BuildLShr:pppps BuildStore:pppp
-    BuildZExtOrBitCast:pppps InitializeMCJITCompilerOptions:vpw CreateMCJITCompilerForModule:ipppwp
-    GetFunctionAddress:wps RunStaticConstructors:vp RunStaticDestructors:vp DisposeExecutionEngine:vp
+    BuildZExtOrBitCast:pppps SetLinkage:vpi SetValueName2:vpsw GetNamedGlobal:pps GetInitializer:pp
+    ConstIntGetZExtValue:wp TargetMachineEmitToMemoryBuffer:ippipp OrcCreateLLJIT:ppp OrcLLJITLookup:ppps
+    OrcLLJITGetMainJITDylib:pp OrcCreateDynamicLibrarySearchGeneratorForProcess:ppipp
+    OrcJITDylibAddGenerator:vpp OrcJITDylibCreateResourceTracker:pp OrcLLJITAddObjectFileWithRT:pppp
+    OrcResourceTrackerRemove:pp OrcReleaseResourceTracker:vp
     LoadLibraryPermanently:is SearchForAddressOfSymbol:ps
 """
 
@@ -59,7 +62,12 @@ class LLVMError(Exception):
     pass
 
 
-def _target_machine() -> Reference:
+def check(error: Reference | None) -> None:
+    if error:
+        raise LLVMError(api.GetErrorMessage(error).decode(errors="replace"))
+
+
+def target_machine(code_model: int = 0) -> Reference:
     for target in ("X86", "AArch64"):
         for part in ("TargetInfo", "Target", "TargetMC", "AsmPrinter", "AsmParser"):
             getattr(_library, f"LLVMInitialize{target}{part}")()
@@ -67,10 +75,10 @@ def _target_machine() -> Reference:
     if api.GetTargetFromTriple(triple, byref(target_found), None):
         raise LLVMError(f"LLVM has no target for {triple.decode()}")
     # As opt makes it: the processor comes from each function's attributes, not from this machine.
-    return api.CreateTargetMachine(target_found, triple, b"", b"", 0, 0, 0)
+    return api.CreateTargetMachine(target_found, triple, b"", b"", 0, 0, code_model)
 
 
-_machine = _target_machine()
+_machine = target_machine()
 _options = api.CreatePassBuilderOptions()
 # `default<O3>` overrides the pass builder's switches for vectorising, but not opt's flags.
 _flags = [b"opt", *map(str.encode, O3_FLAGS)]
@@ -115,16 +123,6 @@ def blocks(function: Reference) -> Iterator[Reference]:
     return _members("BasicBlock", function)
 
 
-class _EngineOptions(ctypes.Structure):
-    _fields_ = (
-        ("level", c_int),
-        ("code_model", c_int),
-        ("keeps_frame_pointers", c_int),
-        ("fast_selection", c_int),
-        ("memory_manager", c_void_p),
-    )
-
-
 class Module:
     """In a context of its own, because a context keeps every type and constant that it has seen."""
 
@@ -132,21 +130,19 @@ class Module:
         self.context = api.ContextCreate()
         # Then two modules that differ only in the names of their values print alike.
         api.ContextSetDiscardValueNames(self.context, True)
-        self.engine = c_void_p()
-        self._module = c_void_p()
+        self.reference = c_void_p()
         buffer = api.CreateMemoryBufferWithMemoryRange(bitcode, len(bitcode), b"", False)
-        api.ParseBitcodeInContext2(self.context, buffer, byref(self._module))
+        api.ParseBitcodeInContext2(self.context, buffer, byref(self.reference))
         api.DisposeMemoryBuffer(buffer)
 
     def run_passes(self, pipeline: str) -> None:
-        if error := api.RunPasses(self._module, pipeline.encode(), _machine, _options):
-            raise LLVMError(api.GetErrorMessage(error).decode(errors="replace"))
+        check(api.RunPasses(self.reference, pipeline.encode(), _machine, _options))
 
     def is_valid(self) -> bool:
-        return not api.VerifyModule(self._module, _RETURN_STATUS, None)
+        return not api.VerifyModule(self.reference, _RETURN_STATUS, None)
 
     def text(self) -> bytes:
-        printed = api.PrintModuleToString(self._module)
+        printed = api.PrintModuleToString(self.reference)
         try:
             return ctypes.string_at(printed)
         finally:
@@ -154,31 +150,21 @@ class Module:
 
     def functions(self) -> list[Reference]:
         """Those with a body."""
-        return [each for each in _members("Function", self._module) if not api.IsDeclaration(each)]
+        return [each for each in _members("Function", self.reference) if not api.IsDeclaration(each)]
 
     def imports(self) -> list[str]:
         """What the module uses and leaves to the C library."""
         names = (
             name_of(value).lstrip("\1")
             for kind in ("Function", "Global")
-            for value in _members(kind, self._module)
+            for value in _members(kind, self.reference)
             if api.IsDeclaration(value) and api.GetFirstUse(value) and api.GetLinkage(value) != WEAK_REFERENCE
         )
         return [name for name in names if not name.startswith("llvm.")]
 
-    def compile_main(self) -> int:
-        """The address of `main`, or 0. The code generator does not optimise, so the IR is what runs."""
-        options, error = _EngineOptions(), c_char_p()
-        size = ctypes.sizeof(options)
-        api.InitializeMCJITCompilerOptions(byref(options), size)
-        options.level, options.fast_selection = 0, True
-        if api.CreateMCJITCompilerForModule(
-            byref(self.engine), self._module, byref(options), size, byref(error)
-        ):
-            raise LLVMError((error.value or b"").decode(errors="replace"))
-        return api.GetFunctionAddress(self.engine, b"main")
+    def variables(self) -> list[Reference]:
+        """Those that it defines."""
+        return [each for each in _members("Global", self.reference) if not api.IsDeclaration(each)]
 
     def close(self) -> None:
-        if self.engine:
-            api.DisposeExecutionEngine(self.engine)
         api.ContextDispose(self.context)

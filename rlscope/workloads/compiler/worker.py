@@ -12,6 +12,7 @@ from contextlib import suppress
 from rlscope.workloads.compiler import llvm
 from rlscope.workloads.compiler.cost import count_cycles_into
 from rlscope.workloads.compiler.features import count_features
+from rlscope.workloads.compiler.jit import Code
 from rlscope.workloads.compiler.toolchain import MOST_OUTPUT, WALL_TIME_FACTOR, describe_ending
 
 MOST_MEMORY = 4 << 30
@@ -22,6 +23,7 @@ _STATELESS = set(
 )
 
 _libc = ctypes.CDLL(None)
+_Procedure = ctypes.CFUNCTYPE(None)
 _Main = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)
 
 
@@ -30,7 +32,7 @@ class _Compiler:
         self._timeout_sec = timeout_sec
         self._descriptor = descriptor
         self._module: llvm.Module
-        self._main = 0
+        self._code: Code
         self._leaves_traces = True
         # Shared with the forked program, which may end in any way.
         self._cycles = ctypes.c_uint64.from_buffer(mmap.mmap(-1, mmap.PAGESIZE))
@@ -58,9 +60,7 @@ class _Compiler:
             raise llvm.LLVMError(f"the program uses {', '.join(undefined)}, which it does not define")
         self._leaves_traces = not _STATELESS.issuperset(imports)
         count_cycles_into(self._module, ctypes.addressof(self._cycles))
-        self._main = self._module.compile_main()
-        if not self._main:
-            raise llvm.LLVMError("the program has no main function")
+        self._code = Code(self._module)
 
     def run(self) -> tuple[int, tuple[int, bytes]]:
         """The cycles, and the result: the exit status with a digest of the output."""
@@ -72,9 +72,11 @@ class _Compiler:
             return self._cycles.value, (status, hashlib.sha256(output.read()).digest())
 
     def _run_here(self) -> int:
-        llvm.api.RunStaticConstructors(self._module.engine)
-        status = _Main(self._main)(1, (ctypes.c_char_p * 2)(b"program"), (ctypes.c_char_p * 1)())
-        llvm.api.RunStaticDestructors(self._module.engine)
+        for address in self._code.constructors:
+            _Procedure(address)()
+        status = _Main(self._code.main)(1, (ctypes.c_char_p * 2)(b"program"), (ctypes.c_char_p * 1)())
+        for address in self._code.destructors:
+            _Procedure(address)()
         _libc.fflush(None)
         return status & 0xFF
 

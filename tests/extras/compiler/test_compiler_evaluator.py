@@ -117,3 +117,18 @@ def test_a_missing_tool_gets_the_install_command(monkeypatch, name, package):
 @pytest.mark.parametrize("text", ["38 7", "[38, 7]", "mem2reg,gvn", " -mem2reg\t--gvn\r\n"])
 def test_a_list_is_read_as_users_type_it(text):
     assert parse_passes(text) == (38, 7)
+
+
+def test_constructors_run_and_no_program_sees_the_one_before(evaluator, tmp_path):
+    uses_abs = '#include <stdio.h>\nint abs(int); int main() { fputs("x", stdout); return abs(-3); }'
+    defines_abs = """
+        static volatile int n;
+        __attribute__((constructor(102))) static void second() { n *= 5; }
+        __attribute__((constructor(101))) static void first(void) { n += 2; }
+        int abs(int x) { return x + n; }
+        int main() { return abs(1); }
+    """
+    for text, status in [(uses_abs, 3), (defines_abs, 11)] * 2:
+        program = program_of(evaluator, tmp_path, text)
+        assert program.result[0] == status
+        assert evaluator.evaluate(program, ACTIONS, after_o3=True).failure is None
