@@ -1,4 +1,4 @@
-"""PPO on CartPole, saved every 32 steps. The fix saves every 128."""
+"""PPO on CartPole, saved every 32 steps. The fix saves every 512."""
 
 import tempfile
 
@@ -9,7 +9,7 @@ from stable_baselines3.common.env_util import make_vec_env
 from variant import is_fixed
 
 N_ENVS = 8
-steps_between = 128 if is_fixed(__doc__) else 32
+steps_between = 512 if is_fixed(__doc__) else 32
 
 torch.set_num_threads(1)
 env = make_vec_env("CartPole-v1", n_envs=N_ENVS, seed=0)

@@ -4,7 +4,7 @@ import dqn
 import torch
 from variant import is_fixed
 
-STEPS = 8000
+STEPS = 7000
 
 
 class ListReplay:

@@ -107,3 +107,27 @@ def test_every_finding_holds_on_this_machine():
         [sys.executable, "-m", "calibration.advice"], cwd=ROOT, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(
+    ("acting", "updating", "decays"),
+    [
+        ([0.5] * 4, [1.0, 1.7, 2.4, 3.1], True),
+        ([0.55, 0.27, 0.26, 0.25], [1.77, 1.65, 2.18, 2.76], True),  # the machine doubled its speed
+        ([0.5, 0.5, 1, 1], [1, 1, 2, 2], False),  # the machine halved it
+        ([0.5] * 4, [1, 1, 1, 3], False),  # one spell
+        ([1, 0.6, 0.4, 0.3], [1] * 4, False),  # acting got cheaper
+    ],
+)
+def test_a_decay_is_told_from_the_machines_moods(acting, updating, decays):
+    parts = [
+        {
+            "env_steps": 500,
+            "updates": 50,
+            "seconds": {"Inference": {"Python": a}, "Backpropagation": {"Python": u}},
+        }
+        for a, u in zip(acting, updating, strict=True)
+    ]
+    slices = [{"activities": {"training": part}} for part in parts for _ in range(2)]
+    summary = RECORDED["growing_replay"]["fixed"] | {"over_time": slices}
+    assert ("decaying-throughput" in names(summary)) == decays

@@ -1,6 +1,7 @@
 """Each step takes longer as the run goes on."""
 
 from collections import defaultdict
+from operator import truediv
 
 from rlscope import stages
 from rlscope.analysis.advice.finding import Finding
@@ -37,20 +38,21 @@ def decaying_throughput(run: Run) -> Finding | None:
     updates = [part[_UPDATES] for part in parts]
     if (
         costs[0] <= 0
-        or costs[-1] < LEAST_SLOWDOWN * costs[0]
-        or any(
-            later < LEAST_RISE * earlier for earlier, later in zip(costs, costs[PARTS // 2 :], strict=False)
-        )
+        or costs[-1] < LEAST_RISE * costs[0]
         or max(updates) > MOST_UNEVEN_UPDATES * min(updates)
     ):
         return None
     first, last, steps = parts[0], parts[-1], parts[0][_STEPS]
+    culprit = max(_STAGES, key=lambda stage: last[stage] - first[stage])
+    # A machine that speeds up on the way hides the trend, except against the other stages.
+    others = [cost - part[culprit] for cost, part in zip(costs, parts, strict=True)]
+    has_yardstick = min(others) >= NOTABLE_SHARE * costs[0]
+    if not (_rises(costs) or (has_yardstick and _rises(list(map(truediv, costs, others))))):
+        return None
     evidence = (
         f"Training falls from {steps / costs[0]:,.0f} steps/s in the first quarter of its steps to "
         f"{steps / costs[-1]:,.0f} in the last, evaluation and warm-up left out."
     )
-    growth = {stage: last[stage] - first[stage] for stage in _STAGES}
-    culprit = max(growth, key=lambda stage: growth[stage])
     slowdowns = [last[stage] / first[stage] for stage in _STAGES if first[stage] >= NOTABLE_SHARE * costs[0]]
     if len(slowdowns) < 2 or last[culprit] >= STANDS_OUT * min(slowdowns) * first[culprit]:
         evidence += (
@@ -68,6 +70,13 @@ def decaying_throughput(run: Run) -> Finding | None:
     else:
         return None
     return run.finding("decaying-throughput", "Throughput decays", evidence, ideal, ceiling_sec, change)
+
+
+def _rises(costs: list[float]) -> bool:
+    halves = zip(costs, costs[PARTS // 2 :], strict=False)
+    return costs[-1] >= LEAST_SLOWDOWN * costs[0] and all(
+        late >= LEAST_RISE * early for early, late in halves
+    )
 
 
 def _equal_parts(run: Run) -> list[dict[str, float]]:

@@ -56,7 +56,13 @@ def logging(run: Run) -> Finding | None:
     if (waiting := seconds_of(run.rows, operation=largest, category="Wait")) >= spent[largest] / 2:
         evidence += f" `{largest}` is blocked for {percent(waiting / spent[largest])} of its time."
     return run.finding(
-        "logging-heavy", "Logging takes over", evidence, "Dropping them", whole, _change(run, largest)
+        "logging-heavy",
+        "Logging takes over",
+        evidence,
+        "Dropping them, with all the collecting that they may slow down,",
+        # After each save the caches are cold, which was seen to slow acting and stepping by a third.
+        run.collecting_sec,
+        _change(run, largest),
     )
 
 

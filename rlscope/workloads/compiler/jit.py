@@ -8,11 +8,12 @@ from ctypes import byref, c_char_p, c_uint64, c_void_p
 from rlscope.workloads.compiler import llvm
 from rlscope.workloads.compiler.llvm import Reference, api
 
-# LLVMCodeModel, LLVMCodeGenFileType and LLVMLinkage.
-_FOR_A_JIT, _OBJECT_FILE = 1, 1
+# LLVMRelocMode, LLVMCodeGenFileType and LLVMLinkage.
+_POSITION_INDEPENDENT, _OBJECT_FILE = 2, 1
 _EXTERNAL, _AVAILABLE_EXTERNALLY, _APPENDING, _INTERNAL = 0, 1, 7, 8
 
-_machine = llvm.target_machine(_FOR_A_JIT)
+# Not a JIT's usual large code model, in which the fast instruction selector gives up on every global.
+_machine = llvm.target_machine(_POSITION_INDEPENDENT)
 _linker, _c_library = c_void_p(), c_void_p()
 llvm.check(api.OrcCreateLLJIT(byref(_linker), None))
 llvm.check(api.OrcCreateDynamicLibrarySearchGeneratorForProcess(byref(_c_library), 0, None, None))

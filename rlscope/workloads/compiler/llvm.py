@@ -67,7 +67,7 @@ def check(error: Reference | None) -> None:
         raise LLVMError(api.GetErrorMessage(error).decode(errors="replace"))
 
 
-def target_machine(code_model: int = 0) -> Reference:
+def target_machine(relocations: int = 0) -> Reference:
     for target in ("X86", "AArch64"):
         for part in ("TargetInfo", "Target", "TargetMC", "AsmPrinter", "AsmParser"):
             getattr(_library, f"LLVMInitialize{target}{part}")()
@@ -75,7 +75,7 @@ def target_machine(code_model: int = 0) -> Reference:
     if api.GetTargetFromTriple(triple, byref(target_found), None):
         raise LLVMError(f"LLVM has no target for {triple.decode()}")
     # As opt makes it: the processor comes from each function's attributes, not from this machine.
-    return api.CreateTargetMachine(target_found, triple, b"", b"", 0, 0, code_model)
+    return api.CreateTargetMachine(target_found, triple, b"", b"", 0, relocations, 0)
 
 
 _machine = target_machine()

@@ -11,9 +11,9 @@ CLANG, OPT, LIBRARY = "clang-14", "opt-14", "libLLVM-14.so.1"
 # -O1 without its passes is unoptimised IR that, unlike -O0's, is not marked as closed to optimisation.
 FRONT_END_FLAGS = (
     "-O1 -Xclang -disable-llvm-passes -Xclang -disable-lifetime-markers -fno-builtin "
-    "-fno-asynchronous-unwind-tables"
+    "-fno-asynchronous-unwind-tables -fPIE"
 ).split()
-CLANG_O3_FLAGS = "-O3 -fno-vectorize -fno-slp-vectorize -fno-builtin".split()
+CLANG_O3_FLAGS = "-O3 -fno-vectorize -fno-slp-vectorize -fno-builtin -fPIE".split()
 CSMITH_HEADERS = Path("/usr/include/csmith")
 TIMEOUT_SEC = 2.0
 # Limits are on CPU time, so that a busy machine changes no result. This one is for a program that sleeps.
