@@ -6,7 +6,6 @@ No run serves in two trials, and one side's runs all come before the other's, as
 import json
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 from statistics import fmean
 from typing import Annotated, Any
@@ -14,7 +13,7 @@ from typing import Annotated, Any
 import typer
 
 from calibration.__main__ import write_between_markers
-from rlscope import stages
+from rlscope import results, stages
 from rlscope.analysis import comparison
 from rlscope.bench import intervals
 from rlscope.bench.environments import CHECKOUT
@@ -27,6 +26,8 @@ Verdict = dict[str, Any]
 
 def record(directory: Path, runs: int, *arguments: str) -> Path:
     for run in range(runs):
+        if (directory / str(run) / results.SUMMARY).exists():
+            continue
         command = [*RLS_PROF, "--quiet", sys.executable, str(PROGRAM), "--seed", str(run), *arguments]
         subprocess.run(
             [*command, "--rlscope-directory", str(directory / str(run)), "--rlscope-skip-plot"], check=True
@@ -36,14 +37,13 @@ def record(directory: Path, runs: int, *arguments: str) -> Path:
 
 def compare(before: Path, after: Path) -> Verdict:
     command = [sys.executable, "-m", "rlscope.cli.compare", str(before), str(after), "--json"]
-    return json.loads(subprocess.check_output([*command, "--fail-if-slower", "5"]))
+    return json.loads(subprocess.run([*command, "--fail-if-slower", "5"], capture_output=True).stdout)
 
 
-def trial(runs: int) -> tuple[Verdict, Verdict]:
-    with tempfile.TemporaryDirectory(prefix="rlscope-compare-") as scratch:
-        same, baseline = (record(Path(scratch, name), runs) for name in ("same", "baseline"))
-        slower = record(Path(scratch, "slower"), runs, "--slower-simulator")
-        return compare(same, baseline), compare(baseline, slower)
+def trial(directory: Path, runs: int) -> tuple[Verdict, Verdict]:
+    same, baseline = (record(directory / name, runs) for name in ("same", "baseline"))
+    slower = record(directory / "slower", runs, "--slower-simulator")
+    return compare(same, baseline), compare(baseline, slower)
 
 
 def names_the_simulator(verdict: Verdict) -> bool:
@@ -53,9 +53,10 @@ def names_the_simulator(verdict: Verdict) -> bool:
 def main(
     trials: Annotated[int, typer.Option(min=1)] = 20,
     runs: Annotated[int, typer.Option(min=2, help="On each side.")] = 5,
+    directory: Annotated[Path, typer.Option(help="Runs that it holds are reused.")] = Path("output/compare"),
     write_docs: Annotated[bool, typer.Option("--write-docs", help="Update docs/compare.md.")] = False,
 ) -> None:
-    same, planted = zip(*(trial(runs) for _ in range(trials)), strict=True)
+    same, planted = zip(*(trial(directory / str(number), runs) for number in range(trials)), strict=True)
     share = fmean(each["stages"][stages.SIMULATION]["time"]["a"] / each["total"]["a"] for each in planted)
     counts = {
         "With itself: no alarm": sum(each["verdict"] == comparison.NO_CLEAR_DIFFERENCE for each in same),

@@ -281,9 +281,17 @@ def compare(
     """Run every search with the same budget, each from an empty cache."""
     require_extra("compiler", "deap", "opentuner", "gymnasium", "stable_baselines3")
     found = {}
-    for search in (random, greedy, genetic, opentuner, ppo):
+    own_ppo = functools.partial(ppo, checkpoint_dir=session.directory / "checkpoint_of_compare")
+    runs: dict[str, Callable[..., list[Result]]] = {
+        "random": random,
+        "greedy": greedy,
+        "genetic": genetic,
+        "opentuner": opentuner,
+        "ppo": own_ppo,
+    }
+    for name, search in runs.items():
         session.bench.evaluator.forget()
-        found[search.__name__] = search(session, samples=samples, seed=seed, after_o3=after_o3, shrink=shrink)
+        found[name] = search(session, samples=samples, seed=seed, after_o3=after_o3, shrink=shrink)
     session.write("cycles_searches.csv", reports.curves_csv(found))
     title = f"Geometric mean of {counted(len(session.bench.programs), 'program')}" + ", after -O3" * after_o3
     written = (

@@ -162,4 +162,4 @@ def open_session(shared: Shared) -> Iterator[Session]:
         with Evaluator(run_dir, timeout_sec=shared.timeout) as evaluator, progress:
             yield Session(shared, evaluator, progress)
     except KeyboardInterrupt:
-        raise RLScopeError("interrupted; the reports hold the best so far", INTERRUPTED) from None
+        raise RLScopeError("interrupted", INTERRUPTED) from None

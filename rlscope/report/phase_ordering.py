@@ -56,7 +56,11 @@ def curves_csv(searches: Mapping[str, Sequence[Result]]) -> bytes:
 
 
 def reproducing_script(results: Iterable[Result]) -> bytes:
-    lines = ["#!/bin/sh", "# Writes each program's optimised IR into the working directory.", "set -e"]
+    lines = [
+        "#!/bin/bash",
+        "# Writes each program's optimised IR into the working directory.",
+        "set -eo pipefail",
+    ]
     lines += [command for each in results for command in each.commands]
     return ("\n".join(lines) + "\n").encode(errors="surrogateescape")
 

@@ -26,7 +26,8 @@ _SIGNATURES = """
     TypeOf:pp GetTypeKind:ip GetIntTypeWidth:ip IsConstant:ip IsNull:ip ConstInt:ppwi ConstIntToPtr:ppp
     Int64TypeInContext:pp PointerType:ppi CreateBuilderInContext:pp DisposeBuilder:vp
     PositionBuilderBefore:vpp BuildLoad2:pppps BuildAdd:pppps BuildLShr:pppps BuildStore:pppp
-    BuildZExtOrBitCast:pppps SetLinkage:vpi SetValueName2:vpsw GetNamedGlobal:pps GetInitializer:pp
+    BuildZExtOrBitCast:pppps SetLinkage:vpi SetValueName2:vpsw GetNamedGlobal:pps
+    GetNamedFunction:pps GetInitializer:pp
     ConstIntGetZExtValue:wp TargetMachineEmitToMemoryBuffer:ippipp OrcCreateLLJIT:ppp OrcLLJITLookup:ppps
     OrcLLJITGetMainJITDylib:pp OrcCreateDynamicLibrarySearchGeneratorForProcess:ppipp
     OrcJITDylibAddGenerator:vpp OrcJITDylibCreateResourceTracker:pp OrcLLJITAddObjectFileWithRT:pppp
@@ -83,6 +84,7 @@ _options = api.CreatePassBuilderOptions()
 # `default<O3>` overrides the pass builder's switches for vectorising, but not opt's flags.
 _flags = [b"opt", *map(str.encode, O3_FLAGS)]
 api.ParseCommandLineOptions(len(_flags), (c_char_p * len(_flags))(*_flags), b"")
+ctypes.CDLL("libgcc_s.so.1", ctypes.RTLD_GLOBAL)  # 128-bit division and complex products call it.
 api.LoadLibraryPermanently(None)
 
 
@@ -161,6 +163,10 @@ class Module:
             if api.IsDeclaration(value) and api.GetFirstUse(value) and api.GetLinkage(value) != WEAK_REFERENCE
         )
         return [name for name in names if not name.startswith("llvm.")]
+
+    def rename_import(self, old: bytes, new: bytes) -> None:
+        if (function := api.GetNamedFunction(self.reference, old)) and api.IsDeclaration(function):
+            api.SetValueName2(function, new, len(new))
 
     def variables(self) -> list[Reference]:
         """Those that it defines."""

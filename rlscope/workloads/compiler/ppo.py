@@ -3,6 +3,7 @@
 import dataclasses
 import io
 import pickle
+import tempfile
 import warnings
 from collections import defaultdict
 from collections.abc import Sequence
@@ -41,13 +42,18 @@ def horizon(mode: Mode, steps: int) -> int:
 
 
 def new_model(
-    objectives: Sequence[Objective], mode: Mode, steps: int, seed: int, log: Path | None = None
+    objectives: Sequence[Objective],
+    mode: Mode,
+    steps: int,
+    seed: int,
+    log: Path | None = None,
+    **changes: Any,
 ) -> PPO:
     torch.set_num_threads(1)  # The network is tiny, and LLVM needs a core.
     env = TimeLimit(PhaseOrderingEnv(mode, objectives, log), horizon(mode, steps))
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "You have specified a mini-batch size")
-        model = PPO("MlpPolicy", env, seed=seed, device="cpu", **HYPERPARAMETERS)
+        model = PPO("MlpPolicy", env, seed=seed, device="cpu", **HYPERPARAMETERS | changes)
     model.set_logger(Logger(folder=None, output_formats=[]))
     return model
 
@@ -56,13 +62,21 @@ def train(
     objectives: Sequence[Objective], mode: Mode, steps: int, seed: int, directory: Path, log: Path | None
 ) -> None:
     """One policy for all the objectives, until their budget is spent. It is saved however training ends."""
-    model = new_model(objectives, mode, steps, seed, log)
     total = objectives[0].budget.samples * (SPARSE_STEPS if mode.feature_type == "act_hist_sparse" else 1)
+    if total < 2:
+        raise RLScopeError("PPO needs at least 2 samples for an update")
+    try:
+        directory.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=directory).close()
+    except OSError as error:
+        raise RLScopeError(f"cannot save a policy in {directory}: {error.strerror}") from error
+    model = new_model(objectives, mode, steps, seed, log, n_steps=min(HYPERPARAMETERS["n_steps"], total))
     names = [objective.record.programs[0].name for objective in objectives]
     try:
         model.learn(total, log_interval=None)
     finally:
-        _save(Checkpoint(model.policy, mode, objectives[0].after_o3, names), directory)
+        if model.policy.optimizer.state:  # Untrained weights must not replace an earlier policy.
+            _save(Checkpoint(model.policy, mode, objectives[0].after_o3, names), directory)
 
 
 def _save(checkpoint: Checkpoint, directory: Path) -> None:

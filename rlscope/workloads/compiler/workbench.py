@@ -112,7 +112,9 @@ class Workbench:
         return optimised.o0_cycles
 
     def _command(self, program: Program, passes: Passes) -> str:
-        front_end = toolchain.clang_arguments(program.source, [*toolchain.FRONT_END_FLAGS, *self.flags])
+        # The user's flags may hold relative paths.
+        own = [f"-working-directory={Path.cwd()}", *self.flags] if self.flags else []
+        front_end = toolchain.clang_arguments(program.source, [*toolchain.FRONT_END_FLAGS, *own])
         optimiser = [toolchain.OPT, *O3_FLAGS * self.after_o3, f"-passes={pipeline(passes, self.after_o3)}"]
         optimiser += ["-S", "-o", f"./{program.name}.ll"]
         return f"{shlex.join([toolchain.CLANG, *front_end])} | {shlex.join(optimiser)}"

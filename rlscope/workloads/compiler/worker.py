@@ -55,6 +55,8 @@ class _Compiler:
         """Add the cycle counter and generate code. Only `run` can follow."""
         if not self._module.is_valid():
             raise llvm.LLVMError("the passes left invalid IR")
+        # The shared C library has no atexit. A handler ignores the arguments that on_exit adds.
+        self._module.rename_import(b"atexit", b"on_exit")
         imports = self._module.imports()
         if undefined := [name for name in imports if not llvm.can_be_linked(name)]:
             raise llvm.LLVMError(f"the program uses {', '.join(undefined)}, which it does not define")

@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+import torch
 
 from rlscope.cli import phase
 from rlscope.workloads.compiler import searches
@@ -64,7 +65,7 @@ def test_a_search_keeps_its_budget_repeats_and_is_reproduced_by_opt(rls_phase, e
     printed = rls_phase(search, "matmul", "--samples", 50, "--seed", 5)
     ((_, cycles, samples, passes),) = found = report(f"report_{name}.txt")
     assert (samples, cycles < evaluator.load(KERNELS["matmul"]).o0_cycles) == (50, True)
-    subprocess.run(["sh", OUT / f"reproduce_{search}.sh"], check=True)
+    subprocess.run(["bash", OUT / f"reproduce_{search}.sh"], check=True)
     assert cycles_of_ir(evaluator, "matmul.ll") == cycles
     assert "| opt-14 " in printed
     assert (OUT / f"cycles_{search}.png").read_bytes().startswith(b"\x89PNG")
@@ -81,7 +82,7 @@ def test_opt_reproduces_lists_after_o3_on_kernels_and_random_programs(rls_phase,
         (["--bm_name", "random", "--num_pgms", 2], "random"),
     ):
         rls_phase("apply", *programs, "--passes", "23 33 7", "--after-o3", "--output-directory", name)
-        subprocess.run(["sh", f"{name}/reproduce_list_1.sh"], check=True)
+        subprocess.run(["bash", f"{name}/reproduce_list_1.sh"], check=True)
         for program, cycles, _, _ in report("report_list_1.txt", Path(name)):
             assert cycles_of_ir(evaluator, f"{program}.ll") == cycles
 
@@ -150,6 +151,7 @@ def test_the_genetic_search_mutates_to_every_pass():
         (["baseline", "--bm_name", "spec"], "unknown benchmark"),
         (["apply", "aes", "--passes", "45"], "unknown pass '45'"),
         (["random", "aes", "--timeout", "nan"], "the timeout is from"),
+        (["ppo", "aes", "--checkpoint_dir", "/dev/null/policy"], "cannot save a policy"),
         (["rollout", "aes", "--checkpoint_dir", "."], "holds no policy.pt"),
     ],
 )
@@ -176,3 +178,26 @@ def test_ctrl_c_keeps_what_was_finished(tmp_path):
     name, cycles, *_ = report("report_random_chstone.txt", tmp_path)[0]
     assert (process.returncode, first.startswith(f"{name}: {cycles:,} cycles")) == (130, True)
     assert not any((tmp_path / "scratch").iterdir())
+
+
+def test_training_changes_the_weights_and_compare_leaves_them_alone(rls_phase):
+    weights = []
+    for samples in (10, 110):
+        rls_phase("ppo", "sha1", "--samples", samples)
+        weights.append(torch.load(OUT / "checkpoint/policy.pt")["policy"]["action_net.bias"])
+    assert weights[0].any()  # It starts as zeros.
+    assert not torch.equal(*weights)
+    before = (OUT / "checkpoint/policy.pt").read_bytes()
+    rls_phase("compare", "sha1", "--samples", 3)
+    assert (OUT / "checkpoint/policy.pt").read_bytes() == before
+
+
+def test_the_script_finds_relative_headers_from_anywhere_and_fails_with_clang(rls_phase):
+    for name, text in {"inc/n.h": "#define N 7", "own.c": "#include <n.h>\nint main() { return N; }"}.items():
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).write_text(text)
+    rls_phase("apply", "own.c", "--cflags", "-I inc", "--passes", "mem2reg")
+    subprocess.run(["bash", "reproduce_list_1.sh"], cwd=OUT, check=True)
+    assert "ret i32 7" in (OUT / "own.ll").read_text()
+    Path("own.c").unlink()
+    assert subprocess.run(["bash", "reproduce_list_1.sh"], cwd=OUT, capture_output=True).returncode

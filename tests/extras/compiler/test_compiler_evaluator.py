@@ -132,3 +132,16 @@ def test_constructors_run_and_no_program_sees_the_one_before(evaluator, tmp_path
         program = program_of(evaluator, tmp_path, text)
         assert program.result[0] == status
         assert evaluator.evaluate(program, ACTIONS, after_o3=True).failure is None
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "volatile long a = 1L << 62; int main() { return (__int128)a * 7 / a; }",
+        "volatile double _Complex z = 1 + 2i; int main() { return 10 + (int)(z * z); }",
+        "#include <stdlib.h>\nvoid last(void) { _Exit(7); } int main() { atexit(last); }",
+    ],
+    ids=["128 bits", "complex", "atexit"],
+)
+def test_what_a_linker_would_add_is_there(evaluator, tmp_path, text):
+    assert program_of(evaluator, tmp_path, text).result[0] == 7
