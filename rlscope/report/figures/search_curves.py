@@ -3,6 +3,7 @@
 import io
 import warnings
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -27,10 +28,10 @@ def draw_curves(lines: Mapping[str, Sequence[Result]], title: str, image_format:
         for number, results in enumerate(lines.values()):
             samples, ratios = _mean_curve(results)
             dashes, colour = divmod(number, len(_COLOURS))
-            look = {"color": _COLOURS[colour], "linestyle": _DASHES[dashes], "linewidth": 1}
+            look: dict[str, Any] = {"color": _COLOURS[colour], "linestyle": _DASHES[dashes], "linewidth": 1}
             drawn += panel.step(
                 samples, ratios, where="post", marker="o", markersize=2.5, markevery=[-1], **look
-            )  # type: ignore[arg-type]
+            )
         drawn.append(panel.axhline(1, color=INK, linewidth=0.6, linestyle=":"))
         panel.set(xscale="log", yscale="log", xlabel="Samples", ylabel="Best cycles / cycles at -O3")
         low, high = panel.get_ylim()
