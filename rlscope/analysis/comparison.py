@@ -14,7 +14,17 @@ from rlscope import stages
 from rlscope.analysis.bootstrap import LARGEST_NOISE, LEVEL, Change, change
 from rlscope.analysis.configurations import Summary
 from rlscope.analysis.differences import Difference, differences
-from rlscope.analysis.run_costs import CROSSED_INTO, PARTS, RUN, STEP, UPDATE, Costs, costs_of, off_cpu_factor
+from rlscope.analysis.run_costs import (
+    CROSSED_INTO,
+    PARTS,
+    RUN,
+    STEP,
+    UPDATE,
+    Costs,
+    costs_of,
+    machine_slowdown,
+    off_cpu_factor,
+)
 from rlscope.errors import RLScopeError
 
 SLOWER, FASTER, SHIFTED = "slower", "faster", "shifted"
@@ -27,7 +37,7 @@ SMALLEST_MOVE_OF_SINGLE_RUNS = 0.2
 # A stage that clearly moved against the others needs only this to show that it was the one that moved.
 DIRECTION_LEVEL = 0.90
 # A busy machine slows some code more than other code, by up to this share of what it does to both.
-UNEVEN_SHARE = 0.5
+UNEVEN_SHARE = 0.25
 _NOTABLY_BUSIER = math.log(1.1)
 
 Parts = tuple[str, ...]
@@ -135,7 +145,7 @@ class _Sides:
         if (stage, others) not in self._known:
             moves = [math.log(self.own(parts).ratio or 1) for parts in ((stage,), others)]
             shared = min(map(abs, moves)) if moves[0] * moves[1] > 0 else 0
-            allowance = self._drift + UNEVEN_SHARE * shared
+            allowance = UNEVEN_SHARE * (self._drift + shared)
             self._known[stage, others] = self.change(
                 lambda each: each.of([stage]) / each.of(others), allowance
             )
@@ -168,6 +178,10 @@ def compare(before: Sequence[Summary], after: Sequence[Summary], drift: float) -
     if moved_alike:
         sides.allowance += abs(busier)
 
+    pace = machine_slowdown(before, after)
+    if pace * sides.time(lambda each: each.total).difference > 0:
+        sides.allowance += abs(pace)
+
     total, steady = sides.time(lambda each: each.total), _steady_stages(sides, major)
     found = [_stage(sides, name, steady, can_move=name in major) for name in present]
     verdict, slowdown = _verdict(sides, total, [each for each in found if each.moved])
@@ -190,7 +204,7 @@ def compare(before: Sequence[Summary], after: Sequence[Summary], drift: float) -
         sides.change(_updates_per_step, 0) if has_updates else None,
         _apart(sides),
         differences(before, after),
-        _warnings(before, after, sides, busier),
+        [*_pace_warning(pace), *_warnings(before, after, sides, busier)],
     )
 
 
@@ -258,6 +272,15 @@ def _apart(sides: _Sides) -> dict[str, Change]:
 
     names = [name for name in stages.ACTIVITIES if any(name in each.apart for each in sides.costs)]
     return {name: sides.time(reader(name), RUN) for name in names}
+
+
+def _pace_warning(pace: float) -> list[str]:
+    text = (
+        f"the tracer's own fixed work was {math.expm1(abs(pace)):.0%} slower "
+        f"during {'B' if pace > 0 else 'A'}, so the machine's speed changed; "
+        "run the sides in turns, or on a quieter machine"
+    )
+    return [text] if abs(pace) > _NOTABLY_BUSIER else []
 
 
 def _warnings(before: Sequence[Summary], after: Sequence[Summary], sides: _Sides, busier: float) -> list[str]:

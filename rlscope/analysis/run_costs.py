@@ -1,11 +1,14 @@
 """What each run spent per unit of work, measured alike for all the runs of a comparison."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from statistics import geometric_mean
 
 from rlscope import stages
 from rlscope.analysis.configurations import Summary, in_operation
+from rlscope.analysis.hardware import unlike_hardware
 
 STEP, UPDATE, PASS, RUN = "step", "update", "pass", "run"
 EVALUATION = "Evaluation"
@@ -61,6 +64,21 @@ def off_cpu_factor(summary: Summary) -> float:
     if not summary.get("cpu_sec") or not summary["instrumented"]:
         return 1.0
     return max(summary["wall_sec"] / (summary["cpu_sec"] + waited), 1.0)
+
+
+def machine_slowdown(before: Sequence[Summary], after: Sequence[Summary]) -> float:
+    """As a logarithm, from the cost of an operation, which each run times whatever its workload.
+
+    It is 0 where that is no yardstick. Another machine or interpreter is a change that the user wants to see.
+    """
+    runs = [*before, *after]
+    costs = [((each.get("correction") or {}).get("costs_ns") or {}).get("operation") or 0 for each in runs]
+    tracers = {
+        repr([(each.get("versions") or {}).get(name) for name in ("python", "rlscope")]) for each in runs
+    }
+    if min(costs) <= 0 or len(tracers) > 1 or unlike_hardware(runs):
+        return 0.0
+    return math.log(geometric_mean(costs[len(before) :]) / geometric_mean(costs[: len(before)]))
 
 
 def _counts(record: Summary) -> dict[str, float]:

@@ -52,3 +52,13 @@ def test_a_slower_machine_is_not_blamed_on_one_stage():
     result = compare(*sides(np.random.default_rng(3), machine=1.6), drift=0.1)
     assert result.verdict == "slower"
     assert result.moved_alike
+
+
+def test_a_slowdown_that_the_tracers_own_work_shares_is_the_machines():
+    before, after = sides(np.random.default_rng(3), machine=1.6)
+    for side, cost in ((before, 200), (after, 320)):
+        for run in side:
+            run["correction"] = {"costs_ns": {"operation": cost}}
+    result = compare(before, after, drift=0.1)
+    assert (result.verdict, "60% slower during B" in result.warnings[0]) == ("no clear difference", True)
+    assert compare(before, [run | {"hardware": {"cpu": "Slower"}} for run in after], 0.1).verdict == "slower"
