@@ -38,7 +38,9 @@ def test_a_finding_fires_on_the_bottleneck_and_not_on_its_fix(example):
     (finding,) = (each for each in findings(planted) if each.name == PLANTED[example])
     assert PLANTED[example] not in names(fixed)
     assert reason_not_judged(fixed) is None
-    assert 0 < total(training_rows(planted)) - total(training_rows(fixed)) <= finding.ceiling_sec
+    # One pair is too noisy to hold against the ceiling. The long test below does that.
+    assert total(training_rows(fixed)) < total(training_rows(planted))
+    assert 0.2 < finding.ceiling_share < 1
     printed = " ".join(format_summary(planted).split())
     for part in (finding.title, finding.evidence, finding.ceiling, finding.change):
         assert part in printed
