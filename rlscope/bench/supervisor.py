@@ -88,6 +88,15 @@ def _signals_as_input() -> int:
     return readable
 
 
+def _was_signalled(signals: int, patience_sec: float = 0) -> bool:
+    """By anything but the end of a child."""
+    deadline = time.monotonic() + patience_sec
+    while select.select([signals], [], [], max(0, deadline - time.monotonic()))[0]:
+        if set(os.read(signals, 256)) - {signal.SIGCHLD}:
+            return True
+    return False
+
+
 def _start(order: Order) -> subprocess.Popen[bytes]:
     def prepare() -> None:
         os.setpgid(0, 0)  # A job's `kill 0` is not meant for us.
@@ -115,7 +124,7 @@ def _watch(job: subprocess.Popen[bytes], order: Order, signals: int, stops: list
         wait_sec = max(0, min(interval, deadline - time.monotonic()))
         ready = select.select([*stops, signals], [], [], wait_sec)[0]
         # Slurm signals the job along with us. One that then saves its state and exits 0 has not finished.
-        if signals in ready and set(os.read(signals, 256)) - {signal.SIGCHLD}:
+        if signals in ready and _was_signalled(signals):
             return "interrupted"
         # The exit comes before a stop: a job that finished as its driver died still counts.
         if job.poll() is not None:
@@ -141,8 +150,11 @@ def _end_descendants() -> None:
             time.sleep(0.02)
 
 
-def supervise(order: Order, stops: list[int]) -> Report:
-    """Run the job, until a signal comes or one of the descriptors `stops` can be read."""
+def supervise(order: Order, stops: list[int], late_signal_sec: float = 0) -> Report:
+    """Run the job, until a signal comes or one of the descriptors `stops` can be read.
+
+    A success counts only if no signal follows it within `late_signal_sec`.
+    """
     signals = _signals_as_input()
     _prctl(_PR_SET_CHILD_SUBREAPER, 1)
     logfile = Path(order.logfile)
@@ -159,6 +171,8 @@ def supervise(order: Order, stops: list[int]) -> Report:
     if not failure and order.product and not (logfile.parent / order.product).exists():
         failure = f"it wrote no {order.product}"
     seconds = time.monotonic() - started
+    if not failure and late_signal_sec and _was_signalled(signals, late_signal_sec):
+        failure = "interrupted"
     return Report(seconds, failure, str(Ledger(logfile, order.outputs).end(seconds, failure)))
 
 

@@ -22,6 +22,8 @@ from rlscope.errors import RLScopeError
 FORMAT = 1
 # Slurm sets it in a batch job that was given GPUs.
 ALLOCATED_GPUS_VARIABLE = "SLURM_JOB_GPUS"
+# Slurm signals a job's processes one by one. A trainer may save its state and exit 0 before our turn comes.
+_LATE_SIGNAL_SEC = 1.0
 
 
 def request(job: Job, name: str, options: Options) -> str:
@@ -43,7 +45,8 @@ def _run(job: Job, name: str, options: Options) -> bool:
         place = f"{socket.gethostname()} (Slurm job {os.environ['SLURM_JOB_ID']})"
         begin_log(job, place)
         tickets.write(job, ticket := ticket._replace(place=place))
-        report = supervise(order_for(job, options, slots.Slot(sorted(os.sched_getaffinity(0)), [])), [])
+        order = order_for(job, options, slots.Slot(sorted(os.sched_getaffinity(0)), []))
+        report = supervise(order, [], _LATE_SIGNAL_SEC)
         if report.failure:
             tickets.write(job, ticket._replace(report=report))
             return False
