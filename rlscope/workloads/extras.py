@@ -60,7 +60,8 @@ def measure_ppo(
 
 
 class _Rounds:
-    loop_operation: str | None = "training_loop"
+    # The adapters find the stages, and they keep out of a script's own operation.
+    loop_operation: str | None = None
     warm_up_passes = 1
 
     def __init__(self, ppo: Any, train_one_round: Callable[[], object], run: Run) -> None:
