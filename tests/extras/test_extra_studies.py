@@ -39,7 +39,8 @@ def test_the_text_study_shows_tokenising(tmp_path):
     folder = all_run(tmp_path, fig="text")
     assert seconds(folder / "numeric", operation="tokenize") == 0
     for encoder in ("nn_embedding", "bert-embedding"):
-        assert seconds(folder / encoder, operation="tokenize", stage="Simulation") > 0
+        assert seconds(folder / encoder, operation="tokenize") > 0
+        assert min(seconds(folder / encoder, stage=stage) for stage in ("Simulation", "Inference")) > 0
     assert seconds(folder / "bert-embedding", category="Backend") > 5 * seconds(
         folder / "numeric", category="Backend"
     )

@@ -15,7 +15,6 @@ from torch.nn.utils.rnn import pad_sequence
 
 from rlscope import operation
 from rlscope.errors import RLScopeError
-from rlscope.stages import SIMULATION
 
 PADDING = -1
 """Fills an observation after its last token. Not every tokenizer has a padding token of its own."""
@@ -59,7 +58,7 @@ class Tokenizer:
         self._remembered = functools.lru_cache(REMEMBERED_SENTENCES)(self._tokenize)
 
     def __call__(self, sentence: str) -> np.ndarray:
-        with operation("tokenize", stage=SIMULATION):
+        with operation("tokenize"):  # Outside the three stages, it gets a bar of its own.
             return self._remembered(sentence).copy()
 
     def _tokenize(self, sentence: str) -> np.ndarray:
