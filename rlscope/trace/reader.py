@@ -164,18 +164,15 @@ def _has_plausible_progress(record: Any) -> bool:
 
 
 def _records(path: Path, file: BinaryIO) -> Iterator[tuple[int, int, int]]:
-    """The kind, offset and size of each. Raises ValueError where the log breaks off."""
+    """The kind, offset and size of each. Raises ValueError at a broken one, EOFError at half of one."""
     position, end = layout.LOG_OFFSET, path.stat().st_size
     while position < end:
         file.seek(position)
-        kind, size = _RECORD_HEAD.unpack(file.read(_RECORD_HEAD.size).ljust(_RECORD_HEAD.size, b"\xff"))
+        kind, size = _RECORD_HEAD.unpack(file.read(_RECORD_HEAD.size).ljust(_RECORD_HEAD.size, b"\0"))
         position += _RECORD_HEAD.size + size
-        if (
-            not kind
-            or size > LARGEST_RECORD
-            or position > end
-            or (kind == Record.EVENTS and size != _FLUSH_SIZE)
-        ):
+        if position > end and size <= LARGEST_RECORD:
+            raise EOFError
+        if not kind or size > LARGEST_RECORD or (kind == Record.EVENTS and size != _FLUSH_SIZE):
             raise ValueError("a broken record")
         yield kind, position - size, size
 
@@ -188,6 +185,8 @@ def _read_log(path: Path, file: BinaryIO, trace: Trace) -> None:
                 extents.append((offset, layout.BUFFERED_EVENTS))
             else:
                 _read_record(trace, kind, file.read(size))
+    except EOFError:  # A kill can interrupt a write, which is no damage.
+        trace.is_truncated = trace.ending != Ending.CUT_SHORT
     except (ValueError, RecursionError):
         trace.is_truncated = True
     unflushed = int(trace.header["event_count"]) - layout.BUFFERED_EVENTS * len(extents)

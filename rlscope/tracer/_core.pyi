@@ -33,6 +33,7 @@ def start(
 ) -> None:
     """Record into a new file, or into memory. The caller becomes the main thread."""
 
+def rename_trace(path: bytes, /) -> None: ...
 def set_phase(phase: int, opens_window: bool, /) -> None: ...
 def watch_operations(watcher: Callable[[int, tuple[str, ...]], None] | None, /) -> None:
     """Call it with the phase and the main thread's open operations, whenever either changes."""

@@ -82,19 +82,21 @@ class Session:
         waits.patch_endings(memory)
         if self.intercepts:
             waits.patch_blocking_calls(memory)
-        self._open_trace()
-        notes.record(is_helper=_is_multiprocessing_helper())
+        self._open_trace(is_helper=_is_multiprocessing_helper())
         self._watch_imports()
         os.register_at_fork(
             before=_core.before_fork, after_in_parent=_core.after_fork, after_in_child=self._follow_fork
         )
         atexit.register(self._note_exit)
 
-    def _open_trace(self) -> None:
+    def _open_trace(self, **facts: bool) -> None:
+        """The file gets its name once it is readable: a pool may end a worker that has only just begun."""
         name = f"{os.getpid()}-{os.urandom(4).hex()}.rlst"
         path = os.fsencode(os.path.join(self.flags["directory"], settings.TRACE_DIRECTORY, name))
-        _core.start(path, self._timeline_events, self._annotations, self._infers, self._check)
+        _core.start(path + b".new", self._timeline_events, self._annotations, self._infers, self._check)
         notes.repeat_inherited()
+        notes.record(**facts)
+        _core.rename_trace(path)
         if self._counters:
             self._counters.start()
 
@@ -155,10 +157,9 @@ class Session:
             return
         _core.prepare(self, self._use_tsc)
         try:
-            self._open_trace()
+            self._open_trace(forked=True)
         except OSError as error:
             notes.say(f"process {os.getpid()} runs untraced: {error}")
-        notes.record(forked=True)
 
     def _note_exit(self) -> None:
         if error := getattr(sys, "last_value", None):
@@ -232,15 +233,16 @@ def _note_daemons(_: None) -> None:
 
 
 def _watch_pools(module: Any) -> None:
-    """Leaving `with Pool()` terminates the workers, and that is no accident."""
-    terminate = module.Pool.terminate
+    """A pool that is left or dropped terminates its workers, and that is no accident."""
+    terminate = module.Pool._terminate_pool.__func__
 
     @functools.wraps(terminate)
-    def note_and_terminate(pool: Any) -> None:
-        notes.record(dismissed={getattr(worker, "pid", 0): True for worker in list(pool._pool)})
-        terminate(pool)
+    def terminate_and_note(cls: type, tasks: Any, inbox: Any, outbox: Any, workers: Any, *rest: Any) -> None:
+        terminate(cls, tasks, inbox, outbox, workers, *rest)
+        # Not before: until then the pool may replace a worker.
+        notes.record(dismissed={getattr(worker, "pid", 0): True for worker in workers})
 
-    module.Pool.terminate = note_and_terminate
+    module.Pool._terminate_pool = classmethod(terminate_and_note)
 
 
 def _note_version(module: ModuleType) -> None:

@@ -108,6 +108,7 @@ static inline Instant read_instant(void)
 /* store.c: the file */
 extern Mapped *mapped;
 int store_open(const char *path, Instant start);
+void store_rename(const char *path);
 bool store_reserve_site(uint32_t site);
 void store_append(enum RecordKind kind, const void *head, size_t head_size, const void *body, size_t body_size);
 void store_exit_status(long status);

@@ -76,6 +76,15 @@ FUNCTION(start)
     Py_RETURN_NONE;
 }
 
+FUNCTION(rename_trace)
+{
+    const char *path;
+    if (!PyArg_ParseTuple(arguments, "y", &path))
+        return NULL;
+    store_rename(path);
+    Py_RETURN_NONE;
+}
+
 FUNCTION(set_phase)
 {
     unsigned short phase;
@@ -336,6 +345,7 @@ PROCEDURE(plain_probe)
 static PyMethodDef functions[] = {
     TAKES_ARGUMENTS(prepare),
     TAKES_ARGUMENTS(start),
+    TAKES_ARGUMENTS(rename_trace),
     TAKES_ARGUMENTS(set_phase),
     TAKES_ARGUMENTS(watch_operations),
     TAKES_NOTHING(stop_inferring),

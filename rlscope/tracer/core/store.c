@@ -61,6 +61,18 @@ int store_open(const char *path, Instant start)
     return 0;
 }
 
+void store_rename(const char *path)
+{
+    char *copy = strdup(path);
+    if (!copy || rename(trace_path, path) < 0) {
+        store_fail(strerror(errno));
+        free(copy);
+        return;
+    }
+    free(trace_path);
+    trace_path = copy;
+}
+
 bool store_reserve_site(uint32_t site)
 {
     if (!trace_path || site == 0 || site % SITES_PER_RESERVATION)
