@@ -2,6 +2,9 @@
 
 __all__ = ["RLScopeAPIError", "RLScopeError"]
 
+INTERRUPTED = 130
+"""The exit status after Ctrl-C."""
+
 
 class RLScopeError(Exception):
     """Bad input or an unusable machine. The commands print it as one line, without a traceback."""

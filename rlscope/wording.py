@@ -15,6 +15,11 @@ def three_digits(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 99.95 else f"{value:#.3g}" if value else "0"
 
 
+def number(value: float) -> str:
+    """Like `three_digits`, without trailing zeros."""
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
 def time_unit(seconds: float) -> tuple[float, str]:
     """The length and the name of the unit that suits this time."""
     return next(((length, name) for least, length, name in _UNITS if abs(seconds) >= least), (1e-9, "ns"))

@@ -49,7 +49,8 @@ def record(
     try:
         results.write_json(directory / results.RUN, run | {"exit_status": None})
         announced = (directory / results.RUN).read_bytes()
-        status = run_in_foreground(command, environment)
+        with _sampling_if_asked(directory, flags, replace):
+            status = run_in_foreground(command, environment)
     finally:
         refusals = results.refusals(directory)
         was_traced = bool(results.trace_files(directory))
@@ -96,6 +97,16 @@ def deliver(directory: Path, wanted: Path, keep_original: bool, replace: bool) -
     _settle(wanted, was_traced=True, is_ours=False)
     if not keep_original:
         _settle(directory, was_traced=False, is_ours=True)
+
+
+def _sampling_if_asked(
+    directory: Path, flags: settings.Flags, replace: bool
+) -> contextlib.AbstractContextManager[None]:
+    if not flags.get("just_sample_util"):
+        return contextlib.nullcontext()
+    from rlscope.cli.util_sampler import sampling_beside
+
+    return sampling_beside(directory, replace, bool(flags.get("skip_plot")))
 
 
 def _no_python(program: str) -> str:

@@ -14,7 +14,7 @@ import typer
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from rlscope.errors import RLScopeError
+from rlscope.errors import INTERRUPTED, RLScopeError
 from rlscope.files import replace_file
 from rlscope.report import phase_ordering as reports
 from rlscope.wording import counted, printable
@@ -23,7 +23,6 @@ from rlscope.workloads.compiler.programs import load_benchmark, load_files
 from rlscope.workloads.compiler.toolchain import TIMEOUT_SEC
 from rlscope.workloads.compiler.workbench import Result, Workbench
 
-INTERRUPTED = 130
 MOST_PROGRAMS = 20_000
 _REDRAW_SEC = 0.1
 

@@ -1,8 +1,11 @@
 """rls-util-sampler: record CPU, GPU and memory use beside a training run."""
 
 import os
+import signal
 import sys
-from contextlib import suppress
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -15,6 +18,7 @@ from rlscope.trace.utilization import FILE
 
 FIGURE = "utilization.png"
 SHORTEST_SEC, LONGEST_SEC = 0.1, 86400
+PERIOD_SEC, SYNC_SEC = 0.5, 10
 _SAMPLE, _DUMP = "--rlscope-util-sample-frequency-sec", "--rlscope-util-dump-frequency-sec"
 _ACCEPTED = ("--debug", "--rlscope-debug", "--pdb", "--debug-single-thread", "--skip-error")
 _EPILOG = """\b
@@ -39,8 +43,10 @@ def sample(
             help="Also sample this process and its children, and end when it does.",
         ),
     ] = None,
-    period_sec: Annotated[float, typer.Option(_SAMPLE, metavar="SEC", help="Between samples.")] = 0.5,
-    sync_sec: Annotated[float, typer.Option(_DUMP, metavar="SEC", help="Between syncs to the disk.")] = 10,
+    period_sec: Annotated[float, typer.Option(_SAMPLE, metavar="SEC", help="Between samples.")] = PERIOD_SEC,
+    sync_sec: Annotated[
+        float, typer.Option(_DUMP, metavar="SEC", help="Between syncs to the disk.")
+    ] = SYNC_SEC,
     kill: Annotated[bool, typer.Option("--kill", help="End this directory's sampler.")] = False,
     re_plot: Annotated[bool, typer.Option("--re-plot", help="Only draw the figure again.")] = False,
     skip_plot: Annotated[bool, typer.Option("--rlscope-skip-plot", help="Only record.")] = False,
@@ -64,11 +70,45 @@ def sample(
     if re_plot:
         _report(directory)
     if not (kill or re_plot):
-        _record(directory, root_pid, period_sec, sync_sec, replace, skip_plot)
+        _record(directory, root_pid, period_sec, sync_sec, replace, skip_plot, _set_by_signals())
+
+
+@contextmanager
+def sampling_beside(directory: Path, replace: bool, skip_plot: bool) -> Iterator[None]:
+    """Samples this process and its children during the block, which goes on even if sampling fails."""
+    stop = threading.Event()
+
+    def record_or_tell() -> None:
+        try:
+            _record(directory, os.getpid(), PERIOD_SEC, SYNC_SEC, replace, skip_plot, stop)
+        except RLScopeError as error:
+            _tell(f"rls-prof: utilization is not sampled: {error}")
+
+    sampler = threading.Thread(target=record_or_tell)
+    sampler.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        sampler.join()
+
+
+def _set_by_signals() -> threading.Event:
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is not signal.SIG_IGN:  # As under nohup.
+            signal.signal(number, lambda *_: stop.set())
+    return stop
 
 
 def _record(
-    directory: Path, root_pid: int | None, period_sec: float, sync_sec: float, replace: bool, skip_plot: bool
+    directory: Path,
+    root_pid: int | None,
+    period_sec: float,
+    sync_sec: float,
+    replace: bool,
+    skip_plot: bool,
+    stop: threading.Event,
 ) -> None:
     from rlscope.sampler.probes import ProcessTree
     from rlscope.sampler.recorder import record
@@ -81,7 +121,7 @@ def _record(
                 raise RLScopeError(f"{directory} already holds samples; add --replace, or choose another")
             for name in (FILE, FIGURE):
                 (directory / name).unlink(missing_ok=True)
-            record(directory / FILE, tree, period_sec, sync_sec, is_held)
+            record(directory / FILE, tree, period_sec, sync_sec, lambda: is_held() and not stop.is_set())
             if not skip_plot:
                 _report(directory)
     except OSError as error:

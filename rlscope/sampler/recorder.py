@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -16,14 +15,10 @@ from rlscope.trace.utilization import FORMAT, KIND
 def record(
     path: Path, tree: ProcessTree | None, period_sec: float, sync_sec: float, may_go_on: Callable[[], bool]
 ) -> None:
-    """Until the root ends, `may_go_on` is false, or a signal asks us to end."""
-    signals: list[int] = []
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) is not signal.SIG_IGN:  # As under nohup.
-            signal.signal(number, lambda received, _: signals.append(received))
+    """Until the root ends, or `may_go_on` is false."""
 
     def wait_until(moment: float) -> bool:
-        while not signals and may_go_on() and (tree is None or tree.is_alive()):
+        while may_go_on() and (tree is None or tree.is_alive()):
             if (remaining := moment - time.monotonic()) <= 0:
                 return True
             time.sleep(min(remaining, POLL_SEC))

@@ -44,7 +44,7 @@ FLAGS = {
     "disable_pyprof_annotations": Flag(bool, "Record no operations."),
     "disable_pyprof_interceptions": Flag(bool, "Record no native calls."),
     "skip_libraries": Flag(str, "Leave these libraries' native calls alone, such as torch,pybullet."),
-    "just_sample_util": Flag(bool, "The same as --rlscope-disable."),
+    "just_sample_util": Flag(bool, "Only time the run, and sample utilization."),
     "debug": Flag(bool, "Show the traceback of a fault in the tracer."),
     "calibration": Flag(bool, WITHOUT_EFFECT),
     "disable_tfprof": Flag(bool, "Record nothing of the GPU."),

@@ -109,3 +109,33 @@ def test_bad_input_gets_one_line_and_creates_nothing(tmp_path, flags, message):
     assert (finished.returncode, finished.stderr.count("\n")) == (2, 1)
     assert message in finished.stderr
     assert not (tmp_path / "new").exists()
+
+
+def profile_with_sampling(directory, program):
+    flags = ("--rlscope-just-sample-util", "--rlscope-directory", str(directory))
+    command = [sys.executable, "-m", "rlscope.cli.prof", sys.executable, "-c", program, *flags]
+    return subprocess.run(command, capture_output=True, text=True, timeout=90)
+
+
+def test_rls_prof_samples_its_command_when_asked(tmp_path):
+    samples = f"pathlib.Path({str(tmp_path / FILE)!r})"
+    program = (
+        "import pathlib, time; held = b'x' * 200_000_000\n"
+        f"def lines(): return {samples}.read_text().count('\\n') if {samples}.exists() else 0\n"
+        "before = lines()\n"
+        "while lines() < before + 3: time.sleep(0.05)\n"
+        "raise SystemExit(7)"
+    )
+    assert profile_with_sampling(tmp_path, program).returncode == 7
+    assert max(line["tree"]["resident_bytes"] for line in lines_of(tmp_path)) > 200_000_000
+    assert not json.loads((tmp_path / "summary.json").read_text())["instrumented"]
+    assert (tmp_path / "utilization.png").exists()
+    assert not (tmp_path / LOCK).exists()
+
+
+def test_the_command_runs_though_rls_prof_cannot_sample(tmp_path):
+    (tmp_path / FILE).write_text("earlier samples")
+    process = profile_with_sampling(tmp_path, "print('trained')")
+    assert (process.returncode, process.stdout) == (0, "trained\n")
+    assert "already holds samples" in process.stderr
+    assert (tmp_path / FILE).read_text() == "earlier samples"

@@ -14,9 +14,7 @@ def duration(seconds: float | None) -> str:
 
 
 def number(value: float | None) -> str:
-    if value is None:
-        return NOT_MEASURED
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    return NOT_MEASURED if value is None else wording.number(value)
 
 
 def percent(share: float | None) -> str:

@@ -18,7 +18,7 @@ from rlscope.report.rows import (
 )
 from rlscope.report.terminal.advice import advice_lines
 from rlscope.report.terminal.counters import counter_lines
-from rlscope.wording import aligned, duration, printable
+from rlscope.wording import aligned, duration, number, printable
 
 OPERATIONS_SHOWN = 6
 
@@ -45,7 +45,7 @@ def format_summary(summary: Summary) -> str:
 def _headline(summary: Summary) -> str:
     facts = [f"{total(main_rows(summary)):.2f} s"]
     if rate := steps_per_second(summary):
-        facts += [f"{summary['env_steps']:,.0f} steps", f"{_rate(rate)} steps/s in training"]
+        facts += [f"{summary['env_steps']:,.0f} steps", f"{number(rate)} steps/s in training"]
     if summary.get("updates"):
         facts.append(f"{summary['updates']:,.0f} updates")
     if len(summary.get("repetitions", ())) > 1:
@@ -148,14 +148,10 @@ def format_comparison(summaries: Mapping[str, Summary]) -> str:
         by_stage = seconds_by("stage", rows)
         shares = [_share(by_stage[stage], total(rows)) if stage in by_stage else "-" for stage in shown]
         overhead = _share(summary["overhead_sec"], summary["wall_sec"])
-        table.append([printable(label, 90), _rate(rate) if rate else "-", *shares, overhead])
+        table.append([printable(label, 90), number(rate) if rate else "-", *shares, overhead])
         notes += [f"Warning: {printable(f'{label}: {warning}', 400)}" for warning in summary["warnings"]]
     return "\n".join([*aligned(table), *notes])
 
 
 def _share(part: float, whole: float) -> str:
     return f"{100 * part / whole:.1f}%" if whole > 0 else "-"
-
-
-def _rate(steps: float) -> str:
-    return f"{steps:,.0f}" if steps >= 100 else f"{steps:.3g}"

@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from rlscope.errors import RLScopeError
+from rlscope.errors import INTERRUPTED, RLScopeError
 from rlscope.files import replace_file
 from rlscope.workloads.text import checkpoints
 from rlscope.workloads.text.agent import Agent
@@ -22,7 +22,6 @@ from rlscope.workloads.text.training import STATE_FILE, Point, Training
 
 RECORD_FORMAT = 1
 PROGRESS_EVERY_SEC = 10
-INTERRUPTED = 130
 
 Say = Callable[[str], None]
 Draw = Callable[[Sequence[Point], str, Path], Path]
