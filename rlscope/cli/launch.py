@@ -91,7 +91,8 @@ def deliver(directory: Path, wanted: Path, keep_original: bool, replace: bool) -
     for name in results.RUN_FILES:
         source = directory / name
         if source.is_dir():
-            shutil.copytree(source, wanted / name, dirs_exist_ok=True)
+            drafts = shutil.ignore_patterns(f"*{settings.DRAFT_SUFFIX}")
+            shutil.copytree(source, wanted / name, ignore=drafts, dirs_exist_ok=True)
         elif source.exists():
             shutil.copy2(source, wanted / name)
     _settle(wanted, was_traced=True, is_ours=False)

@@ -168,12 +168,14 @@ def _records(path: Path, file: BinaryIO) -> Iterator[tuple[int, int, int]]:
     position, end = layout.LOG_OFFSET, path.stat().st_size
     while position < end:
         file.seek(position)
-        kind, size = _RECORD_HEAD.unpack(file.read(_RECORD_HEAD.size).ljust(_RECORD_HEAD.size, b"\0"))
-        position += _RECORD_HEAD.size + size
-        if position > end and size <= LARGEST_RECORD:
+        if position + _RECORD_HEAD.size > end:
             raise EOFError
+        kind, size = _RECORD_HEAD.unpack(file.read(_RECORD_HEAD.size))
         if not kind or size > LARGEST_RECORD or (kind == Record.EVENTS and size != _FLUSH_SIZE):
             raise ValueError("a broken record")
+        position += _RECORD_HEAD.size + size
+        if position > end:
+            raise EOFError
         yield kind, position - size, size
 
 

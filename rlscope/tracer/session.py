@@ -14,11 +14,13 @@ from rlscope.tracer import (
     adapters,
     counters,
     cpython,
+    dismissals,
     libraries,
     microbenchmark,
     notes,
     patcher,
     settings,
+    signals,
     waits,
 )
 from rlscope.tracer.imports import ImportWatcher
@@ -93,7 +95,8 @@ class Session:
         """The file gets its name once it is readable: a pool may end a worker that has only just begun."""
         name = f"{os.getpid()}-{os.urandom(4).hex()}.rlst"
         path = os.fsencode(os.path.join(self.flags["directory"], settings.TRACE_DIRECTORY, name))
-        _core.start(path + b".new", self._timeline_events, self._annotations, self._infers, self._check)
+        draft = path + os.fsencode(settings.DRAFT_SUFFIX)
+        _core.start(draft, self._timeline_events, self._annotations, self._infers, self._check)
         notes.repeat_inherited()
         notes.record(**facts)
         _core.rename_trace(path)
@@ -107,14 +110,10 @@ class Session:
         skipped = settings.names_in(self.flags.get("skip_libraries", ""))
         for name in settings.NATIVE_LIBRARIES if self.intercepts else ():
             watcher.after(name, _note_skipping if name in skipped else self._guarded(libraries.patch_library))
-        watcher.after("multiprocessing.util", self._watch_daemons)
-        watcher.after("multiprocessing.pool", self._guarded(_watch_pools))
+        watcher.after("multiprocessing.util", self._guarded(dismissals.watch_daemons))
+        watcher.after("multiprocessing.pool", self._guarded(dismissals.watch_pools))
         for name, adapt in adapters.ADAPTERS.items() if self._infers else ():
             watcher.after(name, self._guarded(functools.partial(self._adapt, adapt)))
-
-    def _watch_daemons(self, _: ModuleType) -> None:
-        """Exit handlers run last first, so ours sees the daemons that multiprocessing is about to end."""
-        atexit.register(self._guarded(_note_daemons), None)
 
     def _adapt(self, adapt: Callable[[ModuleType], None], module: ModuleType) -> None:
         if self._infers:
@@ -141,7 +140,7 @@ class Session:
             try:
                 work(subject)
             except Exception as error:
-                if _is_from_a_signal_handler(error):
+                if signals.raised_by_a_handler(error):
                     raise
                 name = subject.__name__ if isinstance(subject, ModuleType) else "the program"
                 notes.warn(f"{name} is traced only in part: {error!r}", data_is_missing=True)
@@ -155,6 +154,9 @@ class Session:
         caller = sys._getframe().f_back
         if caller and caller.f_globals.get("__name__") == "subprocess":  # an exec follows at once
             return
+        signals.postpone_during(self._open_childs_trace)
+
+    def _open_childs_trace(self) -> None:
         _core.prepare(self, self._use_tsc)
         try:
             self._open_trace(forked=True)
@@ -194,14 +196,6 @@ class Session:
         notes.warn(f"operations nest more than 256 deep at {name!r}; deeper ones count as the 256th")
 
 
-def _is_from_a_signal_handler(error: Exception) -> bool:
-    import signal
-    import traceback
-
-    handlers = {getattr(signal.getsignal(number), "__code__", None) for number in signal.valid_signals()}
-    return any(frame.f_code in handlers for frame, _ in traceback.walk_tb(error.__traceback__))
-
-
 def _kernel_trusts_tsc() -> bool:
     try:
         with open(_CLOCK_SOURCE, "rb") as source:
@@ -225,24 +219,6 @@ def _is_multiprocessing_helper() -> bool:
 
 def _note_skipping(module: ModuleType) -> None:
     notes.warn(f"{module.__name__} was left alone, as asked: its native time counts as Python")
-
-
-def _note_daemons(_: None) -> None:
-    children = sys.modules["multiprocessing"].active_children()
-    notes.record(dismissed={child.pid: True for child in children if child.daemon})
-
-
-def _watch_pools(module: Any) -> None:
-    """A pool that is left or dropped terminates its workers, and that is no accident."""
-    terminate = module.Pool._terminate_pool.__func__
-
-    @functools.wraps(terminate)
-    def terminate_and_note(cls: type, tasks: Any, inbox: Any, outbox: Any, workers: Any, *rest: Any) -> None:
-        terminate(cls, tasks, inbox, outbox, workers, *rest)
-        # Not before: until then the pool may replace a worker.
-        notes.record(dismissed={getattr(worker, "pid", 0): True for worker in workers})
-
-    module.Pool._terminate_pool = classmethod(terminate_and_note)
 
 
 def _note_version(module: ModuleType) -> None:

@@ -12,6 +12,7 @@ PREFIX = "--rlscope-"
 VARIABLE = "RLSCOPE_SETTINGS"
 DEFAULT_TIMELINE_MB = 64
 TRACE_DIRECTORY = "trace"
+DRAFT_SUFFIX = ".new"
 NATIVE_LIBRARIES = (
     *("torch", "tensorflow", "jax", "tokenizers"),
     *("pybullet", "ale_py", "Box2D", "mujoco", "mujoco_py"),

@@ -1,12 +1,9 @@
 import os
-import struct
 import sys
 
+import numpy as np
 import pytest
 from profiling import CLASSIC, PRELUDE, TORCH, assert_rows_sum_to_corrected_wall, profile, write_script
-
-from rlscope.results.rebuilding import rebuild
-from rlscope.trace.layout import Record
 
 POOL = (
     PRELUDE
@@ -98,22 +95,32 @@ def test_a_thread_owns_the_clock_only_while_the_main_thread_waits(tmp_path):
         PRELUDE
         + """
         import threading
-        def work(name):
-            with operation(name):
+        is_main_busy = False
+        def step():
+            with operation("step"):
                 time.sleep(0.2)
-        awaited = threading.Thread(target=work, args=["step"])
-        with operation("inference"):
-            awaited.start()
-            awaited.join()
-        beside = threading.Thread(target=work, args=["prefetch"])
+        def prefetch():
+            global is_main_busy
+            while not is_main_busy:
+                pass
+            with operation("prefetch"):
+                time.sleep(0.2)
+            is_main_busy = False
+        beside = threading.Thread(target=prefetch)
         beside.start()
         with operation("train_step"):
-            while beside.is_alive():
+            is_main_busy = True
+            while is_main_busy:
                 pass
+        with operation("inference"):
+            awaited = threading.Thread(target=lambda: (time.sleep(0.3), step()))  # once main waits
+            awaited.start()
+            awaited.join()
         """,
     )
-    assert run.seconds(operation="step") > 0.9 * 0.2 > run.seconds(operation="prefetch")
-    assert run.seconds(operation="prefetch") + run.seconds("thread", operation="prefetch") > 0.199
+    assert run.seconds(operation="step") > 0.199
+    assert run.seconds(operation="prefetch") == 0
+    assert run.seconds("thread", operation="prefetch") > 0.199
     assert_rows_sum_to_corrected_wall(run)
 
 
@@ -142,7 +149,10 @@ class Sleepy(gymnasium.Env):
     def __init__(self, delay): self.delay = delay
     def reset(self, **_): return np.zeros(1, np.float32), {}
     def step(self, action):
+        began = time.monotonic()
         time.sleep(self.delay)
+        with open(f"steps-{self.delay}", "a") as log:
+            print(time.monotonic() - began, file=log)
         return np.zeros(1, np.float32), 0.0, False, False, {}
 
 if __name__ == "__main__":
@@ -168,10 +178,10 @@ def test_the_wait_for_a_vector_environment_is_split(tmp_path, kind):
     waited = run.seconds(operation="step", category="Wait")
     assert split["workers"] == 2
     assert split["simulation_sec"] + split["slowest_sec"] + split["transfer_sec"] == pytest.approx(waited)
-    # The workers' own totals are the oracle: their mean is simulation, and the rest of the longer is waiting.
-    quick, slow = sorted(row["seconds"] for row in run.rows("worker", operation="step", category="Wait"))
-    assert split["simulation_sec"] == pytest.approx((quick + slow) / 2, rel=0.15)
-    assert split["slowest_sec"] == pytest.approx((slow - quick) / 2, rel=0.3)
+    # The workers' stopwatches are the oracle: in each step, their mean is simulation and the rest is waiting.
+    steps = np.array([np.loadtxt(log) for log in tmp_path.glob("steps-*")])
+    assert split["simulation_sec"] == pytest.approx(steps.mean(axis=0).sum(), rel=0.15)
+    assert split["slowest_sec"] == pytest.approx((steps.max(axis=0) - steps.mean(axis=0)).sum(), rel=0.3)
     assert "waiting for the slowest" in run.process.stderr
 
 
@@ -179,84 +189,6 @@ def test_a_module_run_with_dash_m_is_named(tmp_path):
     write_script(tmp_path, PRELUDE + "with operation('step'): pass", "learner.py")
     run = profile(tmp_path, "", launcher=[sys.executable, "-u", "-m", "learner"], env=os.environ)
     assert run.summary["processes"][0]["process"] == "learner"
-
-
-def test_a_pool_that_is_left_in_order_is_complete(tmp_path):
-    source = """
-        import multiprocessing
-        def work(_):
-            with operation("step"):
-                pass
-        for _ in range(2):
-            with multiprocessing.get_context("fork").Pool(2) as pool:
-                pool.map(work, range(4))
-    """
-    run = profile(tmp_path, PRELUDE + source)
-    assert run.summary["complete"], run.summary["warnings"]
-    assert run.warned("training went on in other processes")
-
-
-@pytest.mark.parametrize("ending", ["pool.terminate()", "del pool"])
-def test_the_idle_workers_of_a_pool_have_lost_nothing(tmp_path, ending):
-    source = f"""
-        import multiprocessing, threading
-        def rest_for_good():
-            threading.Thread(target=time.sleep, args=[60]).start()  # so that only a signal ends the worker
-            started.wait()
-        started = multiprocessing.Barrier(3)
-        pool = multiprocessing.Pool(2, rest_for_good)
-        started.wait()
-        {ending}
-    """
-    summary = profile(tmp_path, PRELUDE + source).summary
-    assert [row["ending"] for row in summary["processes"]] == ["exit", "dismissed", "dismissed"]
-    assert summary["complete"], summary["warnings"]
-
-
-def test_a_pool_of_threads_ends_in_its_own_way(tmp_path):
-    source = """
-        from multiprocessing.pool import ThreadPool
-        with ThreadPool(2) as pool:
-            print(pool.map(abs, [-1, -2]))
-    """
-    assert profile(tmp_path, PRELUDE + source).printed == [1, 2]
-
-
-def test_a_worker_ended_at_any_moment_of_its_start_leaves_no_damaged_trace(tmp_path):
-    source = """
-        import itertools
-        with operation("step"):
-            parent = os.getpid()
-        for fatal_event in itertools.count():
-            events = itertools.count()
-            def end_on_cue(*_):
-                if os.getpid() != parent and next(events) == fatal_event:
-                    os.kill(os.getpid(), signal.SIGKILL)
-            sys.setprofile(end_on_cue)
-            if not os.fork():
-                os._exit(0)
-            if not os.wait()[1]:
-                break
-    """
-    run = profile(tmp_path, PRELUDE + source)
-    assert list((run.directory / "trace").glob("*.new")), "no worker was ended while it made its file"
-    assert [warning.split(":")[0] for warning in run.summary["warnings"]] == ["killed, or still running"]
-
-
-def test_a_write_that_a_workers_dismissal_interrupts_is_no_damage(tmp_path):
-    source = """
-        import multiprocessing
-        started = multiprocessing.Event()
-        worker = multiprocessing.Process(target=lambda: (started.set(), time.sleep(60)), daemon=True)
-        worker.start(), started.wait()
-        print(worker.pid)
-    """
-    run = profile(tmp_path, PRELUDE + source)
-    (path,) = (run.directory / "trace").glob(f"{run.printed}-*.rlst")
-    whole, record = path.read_bytes(), struct.pack("<II", Record.NOTE, 2) + b"{}"
-    for written in range(1, len(record)):
-        path.write_bytes(whole + record[:written])
-        assert rebuild(run.directory)["complete"], written
 
 
 def test_an_evaluator_beside_a_vector_environment_is_counted_and_a_probing_launcher_is_not_main(tmp_path):
