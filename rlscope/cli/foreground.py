@@ -15,9 +15,26 @@ _FORWARDED = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, sign
 _WITNESS_PATIENCE_SEC = 0.1
 
 
-def _new_witness() -> subprocess.Popen[bytes]:
+class _Witness:
     """An idle process in our group. A signal that kills it went to the whole group, the command included."""
-    return subprocess.Popen(["/bin/cat"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
+
+    def __init__(self) -> None:
+        self._start()
+
+    def _start(self) -> None:
+        self._cat = subprocess.Popen(["/bin/cat"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
+
+    def saw(self, number: int) -> bool:
+        with suppress(subprocess.TimeoutExpired):
+            self._cat.wait(_WITNESS_PATIENCE_SEC)  # Some senders go through the processes one by one.
+        # On a busy machine, a witness that was hit has yet to die. It can then only die, not end in order.
+        self.close()
+        was_hit = self._cat.returncode == -number
+        self._start()
+        return was_hit
+
+    def close(self) -> None:
+        self._cat.communicate()
 
 
 def _has_left_our_group(child: subprocess.Popen[bytes]) -> bool:
@@ -29,20 +46,21 @@ def _has_left_our_group(child: subprocess.Popen[bytes]) -> bool:
 
 
 def run_in_foreground(command: Sequence[str], environment: Mapping[str, str]) -> int:
-    witness = _new_witness()
+    witness = _Witness()
     child: subprocess.Popen[bytes] | None = None
+    waiting: list[int] = []
 
     def forward(number: int, _: object) -> None:
-        nonlocal witness
-        if child is None:
-            raise KeyboardInterrupt
-        with suppress(subprocess.TimeoutExpired):
-            witness.wait(_WITNESS_PATIENCE_SEC)
-        if witness.returncode != -number or _has_left_our_group(child):
-            child.send_signal(number)
-        if witness.returncode is not None:
-            witness.communicate()
-            witness = _new_witness()
+        """A signal that comes before the command runs, or during another's turn, waits for its own."""
+        waiting.append(number)
+        if child and len(waiting) == 1:
+            forward_waiting(child)
+
+    def forward_waiting(child: subprocess.Popen[bytes], came_early: bool = False) -> None:
+        while waiting:
+            if not witness.saw(waiting[0]) or came_early or _has_left_our_group(child):
+                child.send_signal(waiting[0])
+            del waiting[0]
 
     # A signal that nohup or a shell has set to be ignored stays so for the command.
     handlers = dict.fromkeys(_FORWARDED, forward) | {signal.SIGQUIT: lambda number, _: None}
@@ -53,13 +71,14 @@ def run_in_foreground(command: Sequence[str], environment: Mapping[str, str]) ->
     }
     try:
         child = subprocess.Popen(command, env=environment, close_fds=False)
+        forward_waiting(child, came_early=True)
         return child.wait()
     except OSError as error:
         raise RLScopeError(f"cannot run {command[0]}: {error.strerror}", exit_status=126) from error
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)
-        witness.communicate()
+        witness.close()
 
 
 def exit_like(return_code: int) -> NoReturn:
