@@ -1,7 +1,9 @@
 """The parts that try one feature each: counters, the sampler, and a trace to keep."""
 
+import os
 import subprocess
 import tarfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,6 +12,7 @@ from calibration.gpu_check.context import RLS_PROF, Context, gpu_of, run
 from calibration.gpu_check.findings import Finding, NotMeasured, judged
 from rlscope.analysis.counters import metrics_of, total
 from rlscope.results.rebuilding import rebuild
+from rlscope.trace.utilization import FILE
 from rlscope.tracer.counters import EFFICIENCY, OCCUPANCY
 
 FIXTURE = "fixture.tar.gz"
@@ -40,11 +43,15 @@ def sampler(context: Context) -> Iterator[Finding]:
     directory = context.scratch / "sampler"
     command = [RLS_PROF[0], "-m", "rlscope.cli.util_sampler", "--rlscope-directory", str(directory)]
     command += ["--rlscope-skip-plot", "--rlscope-util-sample-frequency-sec", "0.1"]
-    training = context.profiled("sampler", context.subject("training", context.steps(1500)))
-    with subprocess.Popen(training) as root:
-        run([*command, "--rlscope-root-pid", str(root.pid)])
-    if root.returncode:
-        raise ChildProcessError(f"the training ended with status {root.returncode}")
+    with subprocess.Popen([*command, "--rlscope-root-pid", str(os.getpid())]) as sampling:
+        try:
+            while sampling.poll() is None and not (directory / FILE).exists():  # or it might miss the kernels
+                time.sleep(0.02)
+            run(context.profiled("sampler", context.subject("training", context.steps(1500))))
+        finally:
+            sampling.terminate()
+    if sampling.returncode:
+        raise ChildProcessError(f"the sampler ended with status {sampling.returncode}")
     if (used := read_utilization(directory)) is None:
         raise NotMeasured("the sampler took no sample")
     draw(used, context.output / "utilization.png")
