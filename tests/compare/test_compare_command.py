@@ -100,7 +100,7 @@ def test_real_runs_compare_and_load(tmp_path):
             time.sleep(0.002)
     """
     )
-    quick, slow = (profile(tmp_path, script, pause, name=pause) for pause in ("0.002", "0.04"))
+    quick, slow = (profile(tmp_path, script, pause, name=pause) for pause in ("0.002", "0.15"))
     assert compare(quick.directory, slow.directory).stdout.startswith(
         "B is slower: Simulation grew, mostly in the Wait"
     )

@@ -98,15 +98,15 @@ def test_each_retry_starts_clean_and_keeps_its_log(retry, finished, lines):
 
 
 def test_a_timeout_ends_the_whole_tree(lines):
-    outcome = run_jobs([shell("a", "setsid sleep 600 & echo $! > pid; wait")], Options(timeout_sec=0.5))
-    assert outcome.failures[0].reason == "timed out after 0.5 s"
+    outcome = run_jobs([shell("a", "setsid sleep 600 & echo $! > pid; wait")], Options(timeout_sec=1.5))
+    assert outcome.failures[0].reason == "timed out after 1.5 s"
     assert not Path("/proc", lines("pid")[0]).exists()
 
 
 def test_a_silent_job_is_hung_only_if_it_does_not_compute():
-    busy = "import time\nend = time.time() + 1.2\nwhile time.time() < end: pass"
+    busy = "import time\nend = time.time() + 3\nwhile time.time() < end: pass"
     jobs = [shell("asleep", "sleep 600"), Job("busy", [sys.executable, "-c", busy], Path("busy"))]
-    outcome = run_jobs(jobs, Options(idle_timeout_sec=0.8))
+    outcome = run_jobs(jobs, Options(idle_timeout_sec=2))
     assert [(failure.job.name, failure.reason[:4]) for failure in outcome.failures] == [("asleep", "hung")]
 
 

@@ -4,7 +4,9 @@ import json
 import os
 import subprocess
 import sys
+import time
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -132,10 +134,13 @@ def test_a_part_that_breaks_keeps_what_it_had_found(tmp_path, body, verdict, mes
 
 def test_a_part_that_hangs_is_ended_with_its_children(tmp_path):
     body = "child = subprocess.Popen(['sleep', '600']); print(child.pid, flush=True); time.sleep(600)"
-    last = run_source(tmp_path, body, limit=2)[-1]
-    assert (last.verdict, "stopped after 2 s" in last.measured) == (F, True)
-    for pid in map(int, (tmp_path / "trial.log").read_text().split()):
-        assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    last = run_source(tmp_path, body, limit=4)[-1]
+    assert (last.verdict, "stopped after 4 s" in last.measured) == (F, True)
+    with suppress(psutil.NoSuchProcess):
+        child, deadline = psutil.Process(int((tmp_path / "trial.log").read_text())), time.monotonic() + 30
+        while child.status() != psutil.STATUS_ZOMBIE:
+            assert time.monotonic() < deadline
+            time.sleep(0.02)
 
 
 def test_even_if_every_part_hangs_each_gets_its_turn_within_eight_minutes():

@@ -4,6 +4,7 @@ import pytest
 from profiling import PRELUDE, SCRIPTS, TORCH, Run, execute, profile
 
 from rlscope.analysis.advice.run import rows_of, seconds_of
+from rlscope.results import read_traces
 
 SLEEPER = (
     PRELUDE
@@ -56,7 +57,9 @@ def test_slices_and_activities_add_up_to_the_breakdown(sleeper):
     assert sum(part["env_steps"] for part in parts) == summary["env_steps"]
     assert [piece["start_sec"] for piece in slices] == [0, *(piece["end_sec"] for piece in slices[:-1])]
     # The last heartbeat follows the last event, by as long as the machine keeps the process waiting.
-    assert slices[-1]["end_sec"] == pytest.approx(summary["wall_sec"], rel=0.1)
+    (trace,), _ = read_traces(sleeper.directory)
+    life_sec = (int(trace.last_beat["monotonic_ns"]) - trace.birth_ns) / 1e9
+    assert summary["wall_sec"] - 1e-3 <= slices[-1]["end_sec"] <= life_sec + 1e-3
 
 
 def test_a_run_without_steps_does_not_claim_zero(tmp_path):

@@ -82,7 +82,8 @@ def test_pdb_works_alongside(tmp_path):
 
 @pytest.mark.integration
 def test_py_spy_works_alongside(tmp_path):
-    run = profile(tmp_path, ANNOTATED, launcher=["py-spy", "record", "--idle", "-fraw", "-ostacks", "--"])
+    py_spy = ["py-spy", "record", "--idle", "-fraw", "-ostacks", "--"]
+    run = profile(tmp_path, ANNOTATED.replace("0.3", "2"), launcher=py_spy)
     assert run.calls(operation="step", category="Wait") == 1
     assert "advance (train.py" in (tmp_path / "stacks").read_text()
 

@@ -21,9 +21,15 @@ def run(directory, *flags):
     return subprocess.run(command, capture_output=True, text=True, timeout=90)
 
 
+def content_of(directory):
+    try:
+        return (directory / FILE).read_bytes()
+    except FileNotFoundError:  # Not written yet, or just being replaced.
+        return b""
+
+
 def lines_of(directory):
-    path = directory / FILE
-    return [json.loads(line) for line in path.read_text().split("\n")[:-1]] if path.exists() else []
+    return [json.loads(line) for line in content_of(directory).split(b"\n")[:-1]]
 
 
 def wait_for(condition):
@@ -92,7 +98,7 @@ def test_sigkill_loses_no_sample_and_leaves_nothing_in_the_way(tmp_path, start):
     assert (tmp_path / FILE).read_bytes() == before
     assert not (tmp_path / LOCK).exists()
     start(tmp_path, QUIET, "--replace")
-    wait_for(lambda: (tmp_path / FILE).exists() and not (tmp_path / FILE).read_bytes().startswith(before))
+    wait_for(lambda: not before.startswith(content_of(tmp_path)[: len(before)]))
 
 
 @pytest.mark.parametrize(
