@@ -50,7 +50,10 @@ FORKING = (
 )
 
 
-@pytest.mark.parametrize("version", ["3.10", "3.11", "3.12", "3.13", "3.14"])
+VERSIONS = ["3.10", "3.11", "3.12", "3.13", "3.14"]
+
+
+@pytest.mark.parametrize("version", VERSIONS)
 def test_another_cpython_is_profiled_with_nothing_installed_there(tmp_path, version):
     python = conda_python(f"python={version}")
     run = profile(tmp_path, FORKING, python=python)
@@ -62,6 +65,28 @@ def test_another_cpython_is_profiled_with_nothing_installed_there(tmp_path, vers
     assert profile(tmp_path, SCRIPTS / "random_program.py", 1, 2000, python=python, name="tangle").summary[
         "complete"
     ]
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_another_cpython_dismisses_workers_where_we_watch(tmp_path, version):
+    source = """
+        import multiprocessing, threading
+        def rest_for_good(started):
+            threading.Thread(target=time.sleep, args=[60]).start()
+            started.wait()
+        def act():
+            context = multiprocessing.get_context("fork")
+            started = context.Barrier(3)
+            context.Process(target=rest_for_good, args=[started], daemon=True).start()
+            with context.Pool(1, rest_for_good, [started]):
+                started.wait()
+        with operation("step"):
+            actor = multiprocessing.get_context("fork").Process(target=act)
+            actor.start(), actor.join()
+    """
+    summary = profile(tmp_path, PRELUDE + source, python=conda_python(f"python={version}")).summary
+    assert [row["ending"] for row in summary["processes"]].count("dismissed") == 2
+    assert summary["warnings"] == []
 
 
 @pytest.mark.parametrize("packages", [("python=3.9",), ("python=3.13", "python-freethreading")], ids=str)
@@ -135,7 +160,8 @@ def test_the_core_passes_its_tests_under_the_sanitizers(tmp_path):
     where = write_script(tmp_path, "from rlscope.tracer import _core; print(_core.__file__)")
     assert profile(tmp_path, where, env=environment).process.stdout.startswith(str(tmp_path))
     tests = [
-        f"tests/profiler/test_{name}.py" for name in ("script_api", "workers", "endings", "trace_format")
+        f"tests/profiler/test_{name}.py"
+        for name in ("script_api", "workers", "dismissed_workers", "endings", "trace_format")
     ]
     tests.append("tests/profiler/test_unedited_training.py::test_each_step_counts_once_however_it_is_wrapped")
     command = [sys.executable, "-m", "pytest", "-q", f"--basetemp={tmp_path}/runs", *tests]
