@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -13,6 +14,13 @@ _HELP = {"help_option_names": ["-h", "--help"]}
 
 # For commands that end in somebody else's command line: our options stop at its first word.
 WRAPS_A_COMMAND = {"allow_interspersed_args": False, **_HELP}
+
+
+def tell(text: str) -> None:
+    """On stderr, which may be closed, or a terminal that is gone by now."""
+    with suppress(OSError):
+        if sys.stderr:
+            print(text, file=sys.stderr, flush=True)
 
 
 def _print_version(wanted: bool) -> None:

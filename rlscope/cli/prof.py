@@ -3,7 +3,6 @@
 import itertools
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from enum import Enum
 from pathlib import Path
 from typing import Annotated
@@ -12,7 +11,7 @@ import typer
 
 from rlscope import results
 from rlscope.cli import cuda_options, launch
-from rlscope.cli.app import WRAPS_A_COMMAND, Version, new_app, run_app
+from rlscope.cli.app import WRAPS_A_COMMAND, Version, new_app, run_app, tell
 from rlscope.cli.foreground import exit_like
 from rlscope.errors import RLScopeError
 from rlscope.tracer import settings
@@ -95,7 +94,7 @@ def prof(
     try:
         _report(directory, flags, replace, quiet)
     except Exception as error:  # The command's exit status must survive any fault of ours.
-        _tell(f"rls-prof: {error}; the trace is in {directory}")
+        tell(f"rls-prof: {error}; the trace is in {directory}")
     exit_like(status)
 
 
@@ -105,7 +104,7 @@ def _report(directory: Path, flags: settings.Flags, replace: bool, quiet: bool) 
 
     summary = rebuild(directory)
     if not quiet:
-        _tell("\n" + format_summary(summary))
+        tell("\n" + format_summary(summary))
     if not flags.get("skip_plot"):
         from rlscope.report.figures.breakdown import draw_run
 
@@ -118,13 +117,7 @@ def _report(directory: Path, flags: settings.Flags, replace: bool, quiet: bool) 
         launch.deliver(directory, wanted, keep_original="directory" in flags, replace=replace)
         directory = wanted
     if not quiet or "directory" not in flags:
-        _tell(f"Results are in {directory}")
-
-
-def _tell(text: str) -> None:
-    with suppress(OSError):
-        if sys.stderr:
-            print(text, file=sys.stderr, flush=True)
+        tell(f"Results are in {directory}")
 
 
 def _our_options(words: Sequence[str]) -> list[str]:
@@ -142,7 +135,7 @@ def main() -> None:
     try:
         flags, words = settings.split_flags(sys.argv[1:])
     except RLScopeError as error:
-        _tell(f"rls-prof: {error}")
+        tell(f"rls-prof: {error}")
         sys.exit(error.exit_status)
     options = _our_options(words)
     if "repetitions" in flags or any(option in _REPEATING for option in options):

@@ -2,16 +2,15 @@
 
 import os
 import signal
-import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from rlscope.cli.app import Version, new_app, run_app
+from rlscope.cli.app import Version, new_app, run_app, tell
 from rlscope.errors import RLScopeError
 from rlscope.sampler.lease import lease, revoke
 from rlscope.trace.utilization import FILE
@@ -64,7 +63,7 @@ def sample(
         print(f"Would {'end the sampler of' if kill else 'draw' if re_plot else 'sample into'} {directory}")
         return
     if kill:
-        _tell(
+        tell(
             f"Ended the sampler of {directory}" if revoke(directory) else f"No sampler writes to {directory}"
         )
     if re_plot:
@@ -82,7 +81,7 @@ def sampling_beside(directory: Path, replace: bool, skip_plot: bool) -> Iterator
         try:
             _record(directory, os.getpid(), PERIOD_SEC, SYNC_SEC, replace, skip_plot, stop)
         except RLScopeError as error:
-            _tell(f"rls-prof: utilization is not sampled: {error}")
+            tell(f"rls-prof: utilization is not sampled: {error}")
 
     sampler = threading.Thread(target=record_or_tell)
     sampler.start()
@@ -135,14 +134,9 @@ def _report(directory: Path) -> None:
 
     if used := read_utilization(directory):
         draw(used, directory / FIGURE)
-        _tell(f"{describe(used)}\nThe figure is {directory / FIGURE}")
+        tell(f"{describe(used)}\nThe figure is {directory / FIGURE}")
     else:
-        _tell(f"Sampling ended before the first sample, so there is no figure; lower {_SAMPLE}")
-
-
-def _tell(text: str) -> None:
-    with suppress(OSError):  # The terminal may be gone by now.
-        print(text, file=sys.stderr, flush=True)
+        tell(f"Sampling ended before the first sample, so there is no figure; lower {_SAMPLE}")
 
 
 def main() -> None:
